@@ -1,0 +1,23 @@
+"""Bayesian models of the loci behind a trait.
+
+Names are imported on first use, so that a command loads only the libraries that it needs.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_MODULE_OF = {
+    "Cohort": ".data.cohort",
+    "InputError": ".data.errors",
+}
+__all__ = list(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_MODULE_OF[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

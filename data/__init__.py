@@ -1,0 +1,1 @@
+"""Cohorts: readers, packed genotypes and simulators."""

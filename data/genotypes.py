@@ -1,0 +1,170 @@
+"""Hard calls that stay packed, two bits each, and mapped from their file."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from .compiled import Array, kernel, map_blocks
+from .intrinsics import NARROW_BYTES
+from .planes import (
+    HETEROZYGOUS,
+    HOMOZYGOUS,
+    MISSING,
+    PackedCalls,
+    count_bits,
+    empty_lane_list,
+    empty_planes,
+    lanes_of,
+    load_planes,
+    sum_rows,
+)
+
+BED_HEADER = b"\x6c\x1b\x01"
+_CODE_OF_COPIES = np.array([3, 2, 0, 1], np.uint8)  # 0, 1 or 2 copies of A1; missing
+_COPIES_OF_CODE = np.array([2, -1, 1, 0], np.int8)
+_CACHE_LINE = 64
+# Masking unused samples costs every later inner product, so a small enough subset is repacked.
+_REPACK_BELOW_SHARE, _REPACK_MOST_BYTES = 0.8, 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Genotypes:
+    """A selection of the samples and variants of a packed matrix. It counts one allele of each."""
+
+    source: Path | Array  # a .bed, or its rows in memory
+    source_samples: int
+    samples: Array  # positions in the source, ascending
+    rows: Array  # positions in the source, in any order
+    flipped: Array  # whether each variant counts A2 and not A1
+
+    @classmethod
+    def whole(cls, source: Path | Array, samples: int, variants: int) -> Self:
+        """Every call of a source, counting A1."""
+        flipped = np.zeros(variants, bool)
+        return cls(source, samples, np.arange(samples), np.arange(variants), flipped)
+
+    @classmethod
+    def from_copies(cls, copies: Array) -> Self:
+        """Pack a (samples, variants) matrix of 0, 1 or 2 copies of A1, with -1 for missing."""
+        samples, variants = copies.shape
+        codes = np.pad(_CODE_OF_COPIES[copies.T], ((0, 0), (0, -samples % 4)))
+        packed = codes[:, 0::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+        return cls.whole(np.ascontiguousarray(packed), samples, variants)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A file travels to another process as its path."""
+        return {name: value for name, value in vars(self).items() if name != "calls"}
+
+    @property
+    def sample_count(self) -> int:
+        return len(self.samples)
+
+    @property
+    def variant_count(self) -> int:
+        return len(self.rows)
+
+    @cached_property
+    def lanes(self) -> Array:
+        """Each sample's bit in a plane."""
+        return lanes_of(self.samples)
+
+    @cached_property
+    def calls(self) -> PackedCalls:
+        """The view for compiled code."""
+        if isinstance(self.source, Path):
+            mapped = np.memmap(self.source, np.uint8, "r", offset=len(BED_HEADER))
+            packed = np.asarray(mapped).reshape(-1, -(-self.source_samples // 4))
+        else:
+            packed = self.source.view()
+            packed.flags.writeable = False  # One array type, so kernels are compiled once.
+        analysed = np.zeros(64 * -(-self.source_samples // 64), bool)
+        analysed[self.lanes] = True
+        mask = np.packbits(analysed, bitorder="little").view(np.uint64)
+        return PackedCalls(packed, np.array(self.rows, np.int64), np.array(self.flipped), mask)
+
+    def select_samples(self, chosen: Array) -> Self:
+        """Keep the samples that a mask or ascending positions choose."""
+        return replace(self, samples=self.samples[chosen])
+
+    def select_variants(self, chosen: Array) -> Self:
+        """Keep the variants that a mask or positions choose, in that order."""
+        return replace(self, rows=self.rows[chosen], flipped=self.flipped[chosen])
+
+    def flip(self, variants: Array) -> Self:
+        """Count the other allele where the mask `variants` is true."""
+        return replace(self, flipped=self.flipped ^ variants)
+
+    def compacted(self) -> Self:
+        """The same calls, repacked in memory where that is small and makes later work faster."""
+        size = self.variant_count * self.sample_count // 4
+        share = self.sample_count / self.source_samples
+        if share >= _REPACK_BELOW_SHARE or size > _REPACK_MOST_BYTES:
+            return self
+        packed = _repack(self.calls, self.samples)
+        return self.whole(packed, self.sample_count, self.variant_count).flip(self.flipped)
+
+    def counts(self, threads: int | None = None) -> Array:
+        """(variants, 4): the samples with 0, 1 and 2 copies, and with a missing call."""
+        counts = np.empty((self.variant_count, 4), np.int64)
+        calls = self.calls
+        map_blocks(lambda start, stop: _count(calls, start, stop, counts), len(counts), threads)
+        counts[:, 0] = self.sample_count - counts[:, 1:].sum(axis=1)
+        return counts
+
+    def copies(self, variants: Array) -> Array:
+        """Unpack a few variants: (samples, variants) copies, with -1 for missing."""
+        packed = self.calls.packed[self.rows[variants]][:, self.samples >> 2]
+        copies = _COPIES_OF_CODE[(packed >> (2 * (self.samples & 3)).astype(np.uint8)) & 3].T
+        return np.where(self.flipped[variants] & (copies >= 0), 2 - copies, copies)
+
+    def spread(self, columns: Array, dtype: type = np.float64) -> Array:
+        """Lay a (samples, columns) matrix out for `sum_rows`: a row per lane, padded with zeros."""
+        itemsize = np.dtype(dtype).itemsize
+        width = columns.shape[1] + -columns.shape[1] % (NARROW_BYTES // itemsize)
+        size = (64 * len(self.calls.mask) + 1) * width
+        memory: Array = np.zeros(size + _CACHE_LINE, dtype)
+        start = -memory.ctypes.data % _CACHE_LINE // itemsize
+        matrix = memory[start : start + size].reshape(-1, width)
+        matrix[self.lanes, : columns.shape[1]] = columns
+        return matrix
+
+    def class_sums(self, columns: Array, threads: int | None = None) -> Array:
+        """(variants, 2, columns): each column's sum over heterozygotes and over homozygotes."""
+        calls, matrix = self.calls, self.spread(columns)
+        sums = np.empty((self.variant_count, 2, columns.shape[1]))
+        map_blocks(lambda start, stop: _sum(calls, matrix, start, stop, sums), len(sums), threads)
+        return sums
+
+
+@kernel
+def _count(calls: PackedCalls, start: int, stop: int, counts: Array) -> None:
+    planes = empty_planes(calls)
+    for variant in range(start, stop):
+        load_planes(calls, variant, planes)
+        for plane in (HETEROZYGOUS, HOMOZYGOUS, MISSING):
+            counts[variant, 1 + plane] = count_bits(planes[plane])
+
+
+@kernel
+def _sum(calls: PackedCalls, matrix: Array, start: int, stop: int, sums: Array) -> None:
+    planes, lanes, padded = empty_planes(calls), empty_lane_list(calls), np.empty(matrix.shape[1])
+    for variant in range(start, stop):
+        load_planes(calls, variant, planes)
+        for plane in (HETEROZYGOUS, HOMOZYGOUS):
+            sum_rows(planes[plane], matrix, lanes, padded)
+            for column in range(sums.shape[2]):
+                sums[variant, plane, column] = padded[column]
+
+
+@kernel
+def _repack(calls: PackedCalls, samples: Array) -> Array:
+    packed = np.zeros((len(calls.rows), (len(samples) + 3) // 4), np.uint8)
+    for variant, source in enumerate(calls.rows):
+        row = calls.packed[source]
+        for position, sample in enumerate(samples):
+            code = (row[sample >> 2] >> 2 * (sample & 3)) & 3
+            packed[variant, position >> 2] |= code << 2 * (position & 3)
+    return packed

@@ -1,0 +1,83 @@
+"""Processor instructions that numba does not expose. LLVM lowers them for any processor."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """The number of set bits of a 64-bit word."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def lowest_bit(typing_context: Any, word: Any) -> Any:
+    """The position of the lowest set bit of a 64-bit word, or 64 if it has none."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.false_bit)
+
+    return types.int64(types.uint64), generate
+
+
+@intrinsic
+def word_at(typing_context: Any, data: Any, offset: Any) -> Any:
+    """Eight bytes of a contiguous byte array as one word, at any alignment."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(data)(context, builder, arguments[0]).data
+        address = builder.gep(start, [arguments[1]])
+        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+
+    return types.uint64(data, types.int64), generate
+
+
+def _row_adder(width_bytes: int) -> Any:
+    """`add(matrix, rows, pairs, column, out)` sums `width_bytes` of each listed row into `out`.
+
+    The sums stay in vector registers, where numba's own loops would keep them in memory. Rows
+    are taken in pairs, on two accumulators, to hide the latency of an addition.
+    """
+
+    @intrinsic
+    def add(typing_context: Any, matrix: Any, rows: Any, pairs: Any, column: Any, out: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            source, listed, target = (
+                context.make_array(kind)(context, builder, arguments[position])
+                for kind, position in ((matrix, 0), (rows, 1), (out, 4))
+            )
+            lanes = 8 * width_bytes // matrix.dtype.bitwidth
+            vector = ir.VectorType(context.get_data_type(matrix.dtype), lanes)
+            stride = builder.extract_value(source.shape, 1)
+
+            def vector_at(array: Any, offset: Any) -> Any:
+                address = builder.gep(array.data, [builder.add(offset, arguments[3])])
+                return builder.bitcast(address, vector.as_pointer())
+
+            totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(2)]
+            with cgutils.for_range(builder, arguments[2]) as loop:
+                for half, total in enumerate(totals):
+                    entry = builder.add(builder.add(loop.index, loop.index), stride.type(half))
+                    row = builder.zext(builder.load(builder.gep(listed.data, [entry])), stride.type)
+                    values = builder.load(vector_at(source, builder.mul(row, stride)), align=4)
+                    builder.store(builder.fadd(builder.load(total), values), total)
+            result = builder.fadd(*(builder.load(total) for total in totals))
+            builder.store(result, vector_at(target, stride.type(0)), align=4)
+            return context.get_dummy_value()
+
+        return types.void(matrix, rows, types.int64, types.int64, out), generate
+
+    return add
+
+
+NARROW_BYTES, WIDE_BYTES = 32, 128
+add_narrow_rows = _row_adder(NARROW_BYTES)
+add_wide_rows = _row_adder(WIDE_BYTES)

@@ -1,0 +1,132 @@
+"""Kernels on one variant's calls, held as bit planes.
+
+A variant has three planes, which mark its heterozygotes, its minor homozygotes and its missing
+calls. A sample's bit is its *lane*. Each word interleaves two runs of 32 samples, because that
+is what masking a `.bed` gives without moving any bits.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import Array, inlined, inner, kernel
+from .intrinsics import (
+    NARROW_BYTES,
+    WIDE_BYTES,
+    add_narrow_rows,
+    add_wide_rows,
+    lowest_bit,
+    popcount,
+    word_at,
+)
+
+HETEROZYGOUS, HOMOZYGOUS, MISSING = 0, 1, 2
+EVEN_BITS = np.uint64(0x5555555555555555)
+ZERO, ONE = np.uint64(0), np.uint64(1)
+
+
+class PackedCalls(NamedTuple):
+    """What compiled code sees of a cohort's genotypes."""
+
+    packed: Array  # (rows, bytes), in the coding of a .bed
+    rows: Array  # each variant's row of `packed`
+    flipped: Array  # whether each variant's minor allele is A2
+    mask: Array  # the lanes of the analysed samples
+
+
+def lanes_of(samples: Array) -> Array:
+    """The lane of each of a file's samples."""
+    return (samples & ~63) | ((samples & 31) << 1) | ((samples >> 5) & 1)
+
+
+@kernel
+def empty_planes(calls: PackedCalls) -> Array:
+    return np.zeros((3, len(calls.mask)), np.uint64)
+
+
+@kernel
+def empty_lane_list(calls: PackedCalls) -> Array:
+    """Room for `list_lanes`, which writes a few entries too many."""
+    return np.zeros(64 * len(calls.mask) + 8, np.uint32)
+
+
+@inlined
+def _split_word(
+    first: np.uint64, second: np.uint64, flip: np.uint64, mask: Array, planes: Array, word: int
+) -> None:
+    low = (first & EVEN_BITS) | ((second & EVEN_BITS) << ONE)
+    high = ((first >> ONE) & EVEN_BITS) | (second & ~EVEN_BITS)
+    planes[HETEROZYGOUS, word] = high & ~low & mask[word]
+    planes[HOMOZYGOUS, word] = ~(high ^ flip) & ~(low ^ flip) & mask[word]
+    planes[MISSING, word] = low & ~high & mask[word]
+
+
+@inlined
+def _partial_word(row: Array, start: int) -> np.uint64:
+    word = ZERO
+    for byte in range(start, min(start + 8, len(row))):
+        word |= np.uint64(row[byte]) << np.uint64(8 * (byte - start))
+    return word
+
+
+@inner
+def load_planes(calls: PackedCalls, variant: int, planes: Array) -> None:
+    """Fill `planes` with a variant's calls."""
+    row = calls.packed[calls.rows[variant]]
+    flip = ~ZERO if calls.flipped[variant] else ZERO
+    whole = len(row) // 16
+    for word in range(whole):
+        first, second = word_at(row, 16 * word), word_at(row, 16 * word + 8)
+        _split_word(first, second, flip, calls.mask, planes, word)
+    if whole < len(calls.mask):
+        first, second = _partial_word(row, 16 * whole), _partial_word(row, 16 * whole + 8)
+        _split_word(first, second, flip, calls.mask, planes, whole)
+
+
+@inlined
+def count_bits(plane: Array) -> int:
+    total = 0
+    for word in range(len(plane)):
+        total += popcount(plane[word])
+    return total
+
+
+@inlined
+def joint_counts(first: Array, second: Array) -> tuple[int, int, int, int]:
+    """Samples in each pair of two variants' classes: het-het, het-hom, hom-het, hom-hom."""
+    het_het = het_hom = hom_het = hom_hom = 0
+    for word in range(first.shape[1]):
+        het_het += popcount(first[HETEROZYGOUS, word] & second[HETEROZYGOUS, word])
+        het_hom += popcount(first[HETEROZYGOUS, word] & second[HOMOZYGOUS, word])
+        hom_het += popcount(first[HOMOZYGOUS, word] & second[HETEROZYGOUS, word])
+        hom_hom += popcount(first[HOMOZYGOUS, word] & second[HOMOZYGOUS, word])
+    return het_het, het_hom, hom_het, hom_hom
+
+
+@inner
+def list_lanes(plane: Array, lanes: Array) -> int:
+    """Write the set lanes of a plane into `lanes`, and return how many there are."""
+    count = 0
+    for word in range(len(plane)):
+        bits = plane[word]
+        position = np.uint64(count)
+        count += popcount(bits)
+        while bits:  # Eight at a time, wanted or not: that mispredicts fewer branches.
+            for offset in range(8):
+                lanes[position + np.uint64(offset)] = 64 * word + lowest_bit(bits)
+                bits &= bits - ONE
+            position += np.uint64(8)
+    return count
+
+
+@inner
+def sum_rows(plane: Array, matrix: Array, lanes: Array, out: Array) -> None:
+    """Set `out` to the sum of the rows that a plane marks, in a matrix from `Genotypes.spread`."""
+    count = list_lanes(plane, lanes)
+    lanes[count] = len(matrix) - 1  # The row of zeros, to complete the last pair.
+    pairs, width = (count + 1) // 2, matrix.shape[1]
+    wide, narrow = WIDE_BYTES // matrix.itemsize, NARROW_BYTES // matrix.itemsize
+    for column in range(0, width - width % wide, wide):
+        add_wide_rows(matrix, lanes, pairs, column, out)
+    for column in range(width - width % wide, width, narrow):
+        add_narrow_rows(matrix, lanes, pairs, column, out)

@@ -1,0 +1,1 @@
+"""The PyMC declarations, their priors and the closed-form marginal likelihoods."""

@@ -1,0 +1,1 @@
+"""The PyMC step method, its moves and their adaptation."""
