@@ -1,0 +1,14 @@
+"""The genetic types: how 0, 1 and 2 copies of the minor allele enter the mean of a trait."""
+
+from ..data.compiled import Array
+
+# Each kind of term's value in heterozygotes and in minor homozygotes. It is 0 in the rest.
+CODINGS = {"A": (1.0, 2.0), "H": (1.0, 0.0), "D": (1.0, 1.0), "R": (0.0, 1.0)}
+# A type's name lists its terms.
+TYPES = ("A", "H", "D", "R", "AH")
+MIN_GENOTYPE_COUNT = 5
+
+
+def additive_only(counts: Array, min_genotype_count: int) -> Array:
+    """Variants with so few minor homozygotes that one outlier could pass for recessiveness."""
+    return counts[:, 2] < min_genotype_count
