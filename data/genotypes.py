@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .class_sums import sum_classes
 from .compiled import Array, kernel, map_blocks
 from .intrinsics import NARROW_BYTES
 from .planes import (
@@ -15,11 +16,9 @@ from .planes import (
     MISSING,
     PackedCalls,
     count_bits,
-    empty_lane_list,
     empty_planes,
     lanes_of,
     load_planes,
-    sum_rows,
 )
 
 BED_HEADER = b"\x6c\x1b\x01"
@@ -135,7 +134,11 @@ class Genotypes:
         """(variants, 2, columns): each column's sum over heterozygotes and over homozygotes."""
         calls, matrix = self.calls, self.spread(columns)
         sums = np.empty((self.variant_count, 2, columns.shape[1]))
-        map_blocks(lambda start, stop: _sum(calls, matrix, start, stop, sums), len(sums), threads)
+
+        def fill(start: int, stop: int) -> None:
+            sums[start:stop] = sum_classes(calls, matrix, start, stop)[:, :, : columns.shape[1]]
+
+        map_blocks(fill, len(sums), threads)
         return sums
 
 
@@ -146,17 +149,6 @@ def _count(calls: PackedCalls, start: int, stop: int, counts: Array) -> None:
         load_planes(calls, variant, planes)
         for plane in (HETEROZYGOUS, HOMOZYGOUS, MISSING):
             counts[variant, 1 + plane] = count_bits(planes[plane])
-
-
-@kernel
-def _sum(calls: PackedCalls, matrix: Array, start: int, stop: int, sums: Array) -> None:
-    planes, lanes, padded = empty_planes(calls), empty_lane_list(calls), np.empty(matrix.shape[1])
-    for variant in range(start, stop):
-        load_planes(calls, variant, planes)
-        for plane in (HETEROZYGOUS, HOMOZYGOUS):
-            sum_rows(planes[plane], matrix, lanes, padded)
-            for column in range(sums.shape[2]):
-                sums[variant, plane, column] = padded[column]
 
 
 @kernel

@@ -81,3 +81,32 @@ def _row_adder(width_bytes: int) -> Any:
 NARROW_BYTES, WIDE_BYTES = 32, 128
 add_narrow_rows = _row_adder(NARROW_BYTES)
 add_wide_rows = _row_adder(WIDE_BYTES)
+
+
+@intrinsic
+def add_entries(
+    typing_context: Any, out: Any, target: Any, start: Any, table: Any, entries: Any
+) -> Any:
+    """`out[target] = out[start] + sum(table[entries])`, for rows of `NARROW_BYTES` and a tuple."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(
+            context.get_data_type(out.dtype), 8 * NARROW_BYTES // out.dtype.bitwidth
+        )
+        sums, source = (
+            builder.bitcast(
+                context.make_array(kind)(context, builder, value).data, vector.as_pointer()
+            )
+            for kind, value in ((out, arguments[0]), (table, arguments[3]))
+        )
+        terms = [
+            builder.load(builder.gep(source, [entry]), align=4)
+            for entry in cgutils.unpack_tuple(builder, arguments[4])
+        ]
+        terms.append(builder.load(builder.gep(sums, [arguments[2]]), align=4))
+        while len(terms) > 1:  # As a tree, so that no addition waits for all the others.
+            terms = [*terms[2:], builder.fadd(*terms[:2])]
+        builder.store(terms[0], builder.gep(sums, [arguments[1]]), align=4)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, types.int64, table, entries), generate
