@@ -1,0 +1,57 @@
+"""The `bayesloci` command."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from .data.errors import InputError
+from .options import with_groups
+
+# Command NAME is the function NAME_command of the module NAME_command. Such a module imports its
+# libraries inside the function, so that no command pays for another's.
+COMMANDS = [
+    "scan",
+    "simulate",
+]
+_USAGE_ERROR = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"bayesloci {version('bayesloci')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Bayesian models of the loci behind a trait."""
+
+
+for _name in COMMANDS:
+    _module = import_module(f".{_name}_command", __package__)
+    app.command(_name)(with_groups(getattr(_module, f"{_name}_command")))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A mistake in the input, or a failing disk, gets a message and exit code 2."""
+    try:
+        app(arguments, prog_name="bayesloci")
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(_USAGE_ERROR)

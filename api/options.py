@@ -1,0 +1,152 @@
+"""The options that commands share.
+
+A command takes a whole group as one parameter, such as `data: DataOptions`, and `with_groups`
+gives it a flag for each field. Nothing heavy is imported here, so that `--help` is quick.
+"""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from .data.cohort import Cohort
+    from .output import ResultFolder
+
+
+def _flag(panel: str, metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **settings)
+
+
+def comma_list(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Where the cohort is, and which of its samples and variants to analyse."""
+
+    bfile: Annotated[Path, _flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")]
+    pheno: Annotated[
+        Path | None, _flag("Data", "FILE", "Traits, by sample ID. By default, those of the .fam.")
+    ] = None
+    pheno_name: Annotated[
+        str | None, _flag("Data", "NAME", "The trait: its name, or its number from 1.")
+    ] = None
+    covar: Annotated[Path | None, _flag("Data", "FILE", "Covariates, by sample ID.")] = None
+    covar_name: Annotated[
+        str | None, _flag("Data", "A,B", "The covariates to use. By default, all.")
+    ] = None
+    covar_categorical: Annotated[
+        str | None, _flag("Data", "A,B", "Covariates whose numbers stand for categories.")
+    ] = None
+    missing_phenotype: Annotated[
+        str | None,
+        _flag("Data", "CODE", "What means missing in place of -9; 'none' makes -9 a number."),
+    ] = None
+    case: Annotated[
+        str | None, _flag("Data", "VALUE", "The value of a binary trait that marks a case.")
+    ] = None
+    quantitative: Annotated[
+        bool, _flag("Data", None, "Read 0/1, 1/2 and 0/1/2 as measurements.", "--quantitative")
+    ] = False
+    chr_set: Annotated[
+        int, _flag("Data", "N", "The species' autosomes; the next number means X.")
+    ] = 22
+    keep: Annotated[Path | None, _flag("Filters", "FILE", "Only these samples.")] = None
+    extract: Annotated[Path | None, _flag("Filters", "FILE", "Only these variant IDs.")] = None
+    chr: Annotated[str | None, _flag("Filters", "1-22,X", "Only these chromosomes.")] = None
+    maf: Annotated[float, _flag("Filters", "SHARE", "The least minor allele frequency.")] = 0.01
+    geno: Annotated[float, _flag("Filters", "SHARE", "The most missing calls of a variant.")] = 0.1
+    hwe: Annotated[float, _flag("Filters", "P", "The least Hardy-Weinberg p-value.")] = 0.0
+
+    def cohort(self, threads: int | None = None) -> "Cohort":
+        """The cohort of one trait."""
+        from .data.plink import read_plink
+
+        return read_plink(self.bfile, trait=self.pheno_name, threads=threads, **self._shared())
+
+    def cohorts(
+        self, threads: int | None = None, keep_uninformative: bool = False
+    ) -> list["Cohort"]:
+        """A cohort for each trait that --pheno-name lists. Without it, for every trait."""
+        from .data.plink import read_plink_traits
+
+        return read_plink_traits(
+            self.bfile,
+            traits=comma_list(self.pheno_name) or None,
+            keep_uninformative=keep_uninformative,
+            threads=threads,
+            **self._shared(),
+        )
+
+    def _shared(self) -> dict[str, Any]:
+        return {
+            "pheno": self.pheno,
+            "covar": self.covar,
+            "covar_names": comma_list(self.covar_name),
+            "categorical": comma_list(self.covar_categorical) or (),
+            "missing_code": self.missing_phenotype,
+            "case": self.case,
+            "quantitative": self.quantitative,
+            "autosomes": self.chr_set,
+            "keep": self.keep,
+            "extract": self.extract,
+            "chromosomes": self.chr,
+            "min_frequency": self.maf,
+            "max_missing": self.geno,
+            "min_hwe_p": self.hwe,
+        }
+
+
+def _limit_libraries(threads: int | None) -> int | None:
+    """Libraries size their thread pools when they are imported, which is after this."""
+    if threads is not None:
+        for library in ("POLARS_MAX", "OPENBLAS_NUM", "MKL_NUM", "OMP_NUM"):
+            os.environ[f"{library}_THREADS"] = str(threads)
+    return threads
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """Where results go, and how they are computed."""
+
+    out: Annotated[Path, _flag("Run", "DIR", "The folder for the results.")]
+    overwrite: Annotated[
+        bool, _flag("Run", None, "Replace an earlier result in that folder.", "--overwrite")
+    ] = False
+    threads: Annotated[
+        int | None,
+        _flag("Run", "N", "By default, every available core.", min=1, callback=_limit_libraries),
+    ] = None
+    seed: Annotated[int, _flag("Run", "N", "The same seed gives the same result.", min=0)] = 0
+
+    def folder(self, *results: str) -> "ResultFolder":
+        """The output folder, for a `with` block. `results` are the command's files, or globs."""
+        from .output import ResultFolder
+
+        return ResultFolder(self.out, results, overwrite=self.overwrite)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer must see it: with the fields of its dataclass parameters as flags."""
+    own = inspect.signature(command).parameters
+    groups = {name: own[name].annotation for name in own if is_dataclass(own[name].annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+        command(**values)
+
+    flat = [flag for name in own for flag in fields.get(name, {name: own[name]}).values()]
+    signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {flag.name: flag.annotation for flag in flat}
+    return run

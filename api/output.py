@@ -1,0 +1,135 @@
+"""A folder of results: one run at a time, nothing overwritten unasked, no file half written."""
+
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import filelock
+import numpy as np
+import polars as pl
+
+from .data.errors import InputError
+
+_DIGITS = 6
+_PARTIAL = ".bayesloci-partial-"
+# What a spreadsheet would run as a formula. A lone sign is an allele, and -9 only a number.
+_FORMULA = r"^\s*([=@]|[+-].*[^\d.])"
+
+
+class ResultFolder:
+    """Holds a folder for the length of a `with` block.
+
+    `results` names, or matches as globs, every file that the command may write. An earlier
+    result stays until the first new file is whole, and then all of it goes, so that a run which
+    fails early costs nothing and two runs' files never mix. Other files are left alone.
+    """
+
+    def __init__(self, path: str | Path, results: Sequence[str], overwrite: bool = False) -> None:
+        self.path = Path(path)
+        self._results, self._overwrite = results, overwrite
+        self._earlier: list[Path] = []
+        # The system frees this lock when its process dies, so a killed run blocks nobody.
+        self._lock = filelock.FileLock(self.path / ".bayesloci.lock", blocking=False)
+
+    def __enter__(self) -> Self:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. --out takes a folder.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another run is writing to {self.path}. Wait for it, or choose another --out."
+            ) from None
+        self._earlier = sorted({file for name in self._results for file in self.path.glob(name)})
+        if self._earlier and not self._overwrite:
+            self._lock.release()
+            raise InputError(
+                f"{self.path} already holds a result ({self._earlier[0].name}). "
+                "Choose another --out, or give --overwrite to replace it."
+            )
+        for abandoned in self.path.glob(f"{_PARTIAL}*"):
+            shutil.rmtree(abandoned)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
+
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A scratch folder, whose files become results if the block ends without an error."""
+        with TemporaryDirectory(prefix=_PARTIAL, dir=self.path) as scratch:
+            yield Path(scratch)
+            files = sorted(file for file in Path(scratch).rglob("*") if file.is_file())
+            for file in files:
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            while self._earlier:
+                self._earlier.pop().unlink(missing_ok=True)
+            for file in files:
+                target = self.path / file.relative_to(scratch)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """The path to which any library can write the result `name`."""
+        with self.staging() as scratch:
+            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+            yield scratch / name
+
+    def write_table(self, name: str, table: pl.DataFrame, digits: int = _DIGITS) -> None:
+        """Tab-separated, with NA for null and NaN, and floats to `digits` significant digits."""
+        shown = pl.DataFrame([_shown(column, digits) for column in table])
+        shown.columns = _as_text(pl.Series(table.columns, dtype=pl.String)).to_list()
+        with self.writing(name) as path:
+            shown.write_csv(path, separator="\t", null_value="NA")
+
+    def write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        """Strict JSON: a number that is not finite becomes null."""
+        self.write_text(name, json.dumps(_plain(content), indent=2, allow_nan=False) + "\n")
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.writing(name) as path:
+            path.write_text(text, encoding="utf-8")
+
+
+def _shown(column: pl.Series, digits: int) -> pl.Series:
+    if column.dtype.is_float():
+        return _rounded(column.cast(pl.Float64), digits)
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return _as_text(column.cast(pl.String))
+    return column
+
+
+def _rounded(column: pl.Series, digits: int) -> pl.Series:
+    rounded, size = column.round_sig_figs(digits), column.abs()
+    # Far from 1 a power of ten is not exact, and polars' rounding leaves a tail of digits.
+    extreme = (((size > 0) & (size < 10.0 ** (digits - 22))) | (size > 10.0**digits)).arg_true()
+    if len(extreme):
+        rounded.scatter(extreme, [float(f"{value:.{digits}g}") for value in column.gather(extreme)])
+    return rounded.fill_nan(None)
+
+
+def _as_text(names: pl.Series) -> pl.Series:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    formula = names.str.contains(_FORMULA).fill_null(False)
+    return ("'" + names).zip_with(formula, names).alias(names.name) if formula.any() else names
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value

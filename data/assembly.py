@@ -1,0 +1,168 @@
+"""From genotypes, traits and covariates to cohorts: the one road that every reader takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from .chromosomes import HUMAN_AUTOSOMES
+from .cohort import VARIANT_COLUMNS, Cohort, covariate_basis
+from .compiled import Array
+from .errors import InputError
+from .explained import explained_by
+from .fileset import FEMALE, MALE
+from .filters import Filters, Tally
+from .genotypes import Genotypes
+from .traits import Covariate, Trait
+
+_FEWEST_SAMPLES = 3
+
+
+@dataclass(frozen=True)
+class Study:
+    """What all the traits of one read share."""
+
+    genotypes: Genotypes  # every sample, and the rows of `variants`, counting `effect_allele`
+    variants: pl.DataFrame
+    samples: pl.DataFrame
+    sex: Array
+    covariates: Sequence[Covariate]
+    filters: Filters
+    eligible: Tally  # of the samples, before their traits and covariates are looked at
+    variants_left_out: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    autosomes: int = HUMAN_AUTOSOMES
+
+
+def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) -> list[Cohort]:
+    """A cohort for each trait. Those with the same samples share all but the trait."""
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be at least 1, but is {threads}.")
+    cohort_of: dict[bytes, Cohort] = {}
+    cohorts = []
+    for trait in traits:
+        tally = _analysed_samples(study, trait)
+        if (key := tally.kept.tobytes()) not in cohort_of:
+            cohort_of[key] = _cohort(study, tally.kept, trait, threads)
+        cohort = replace(
+            cohort_of[key],
+            trait=trait.values[tally.kept],
+            trait_name=trait.name,
+            case=trait.case,
+            samples_left_out=tally.left_out,
+        )
+        cohort.check_trait(trait.source)
+        cohorts.append(cohort)
+    return cohorts
+
+
+def _analysed_samples(study: Study, trait: Trait) -> Tally:
+    tally = Tally(study.eligible.kept, dict(study.eligible.left_out))
+    tally.leave_out(np.isnan(trait.values), "with a missing trait")
+    for covariate in study.covariates:
+        tally.leave_out(np.isnan(covariate.values), f"with a missing covariate ({covariate.name})")
+    tally.require(_FEWEST_SAMPLES, f"samples for {trait.name}")
+    return tally
+
+
+def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) -> Cohort:
+    genotypes, sex = study.genotypes.select_samples(analysed), study.sex[analysed]
+    counts, chromosomes = genotypes.counts(threads), study.variants["chromosome"]
+    tally = Tally(np.ones(len(counts), bool), dict(study.variants_left_out))
+    study.filters.apply(tally, counts)
+    study.filters.apply_hardy_weinberg(tally, genotypes, counts, chromosomes, sex, threads)
+    tally.require(1, "variants")
+
+    design, notes = _design(study.covariates, analysed)
+    if (on_x := tally.kept & (chromosomes == "X").to_numpy()).any():
+        design, x_notes = _adjusted_for_sex(design, sex, genotypes.select_variants(on_x), threads)
+        notes += x_notes
+    covariates = _matrix(design, len(sex))
+    basis = covariate_basis(covariates)
+    _check_rank(basis)
+    if not study.filters.keep_uninformative:
+        kept, explained = tally.kept, np.zeros(len(counts), bool)
+        explained[kept] = explained_by(
+            basis, genotypes.select_variants(kept), counts[kept], threads
+        )
+        tally.leave_out(explained, "fully explained by the covariates")
+        tally.require(1, "variants")
+
+    counts, variants = counts[tally.kept], study.variants.filter(tally.kept)
+    flipped = _counts_major_allele(counts, variants)
+    counts[:, 0], counts[:, 2] = np.where(flipped, counts.T[[2, 0]], counts.T[[0, 2]])
+    return Cohort(
+        genotypes=genotypes.select_variants(tally.kept).flip(flipped).compacted(),
+        counts=counts,
+        variants=_oriented(variants, flipped, counts),
+        samples=study.samples.filter(analysed),
+        trait=trait.values[analysed],
+        trait_name=trait.name,
+        covariates=covariates,
+        covariate_names=tuple(design),
+        variants_left_out=tally.left_out,
+        notes=(*study.notes, *notes),
+        autosomes=study.autosomes,
+    )
+
+
+def _design(covariates: Sequence[Covariate], analysed: Array) -> tuple[dict[str, Array], list[str]]:
+    design: dict[str, Array] = {}
+    notes = []
+    for covariate in covariates:
+        columns = covariate.columns(analysed)
+        design |= columns
+        if covariate.levels:
+            notes.append(f"Covariate {covariate.name} is read as {len(columns) + 1} categories.")
+    return design, notes
+
+
+def _matrix(design: dict[str, Array], samples: int) -> Array:
+    return np.column_stack([np.empty((samples, 0)), *design.values()])
+
+
+def _adjusted_for_sex(
+    design: dict[str, Array], sex: Array, on_x: Genotypes, threads: int | None
+) -> tuple[dict[str, Array], list[str]]:
+    """Males have 0 or 2 copies on X, so a difference between the sexes would look like a locus."""
+    notes = []
+    if not np.isin(sex, (MALE, FEMALE)).any():
+        notes.append("There are variants on X, but the .fam gives no sex: make it a covariate.")
+    elif hets := int(on_x.select_samples(sex == MALE).counts(threads)[:, 1].sum()):
+        notes.append(
+            f"{hets:,} calls of males on X are heterozygous, and count as one copy. "
+            "Check the sexes, or --chr-set if the species is not human."
+        )
+    sexes = Covariate("fam_sex", sex, ("unknown", "male", "female"))
+    adjusted = design | sexes.columns(np.arange(len(sex)))
+    before, after = (covariate_basis(_matrix(each, len(sex))) for each in (design, adjusted))
+    if after.shape == before.shape:
+        return design, notes
+    return adjusted, [*notes, "Sex from the .fam is a covariate, because there are variants on X."]
+
+
+def _check_rank(basis: Array) -> None:
+    samples, rank = basis.shape
+    if samples < rank + 2:
+        raise InputError(
+            f"{samples:,} samples are too few for {rank - 1:,} covariate columns. "
+            "Choose fewer with --covar-name."
+        )
+
+
+def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:
+    """At a frequency of one half, the allele whose name sorts first counts as the minor one."""
+    later = (variants["effect_allele"] > variants["other_allele"]).to_numpy()
+    return (counts[:, 2] > counts[:, 0]) | ((counts[:, 2] == counts[:, 0]) & later)
+
+
+def _oriented(variants: pl.DataFrame, flipped: Array, counts: Array) -> pl.DataFrame:
+    first, second, swap = variants["effect_allele"], variants["other_allele"], pl.Series(flipped)
+    none, one, two, _ = counts.T
+    frequency = pl.Series(one + 2 * two) / pl.Series(2 * (none + one + two))
+    return variants.with_columns(
+        effect_allele=second.zip_with(swap, first),
+        other_allele=first.zip_with(swap, second),
+        effect_allele_frequency=frequency.fill_nan(None),
+    ).select(*VARIANT_COLUMNS, "cm", "row")

@@ -1,0 +1,167 @@
+"""The three files of a PLINK 1 fileset, checked against each other."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .chromosomes import chromosome_names
+from .compiled import Array
+from .errors import InputError
+from .genotypes import BED_HEADER, Genotypes
+from .sample_tables import SampleTable, id_name, sample_keys
+from .tables import Column, PathLike, read_fixed_columns, read_rows
+
+UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
+_SEX_OF_WORD = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+_FAM_COLUMNS = ("FID", "IID", "father", "mother", "sex")
+_BIM_COLUMNS = ("chromosome", "ID", "cM", "position", "A1", "A2")
+_PROBED_VARIANTS, _ENOUGH_VARIANTS = 1000, 100
+
+
+class Fileset(NamedTuple):
+    genotypes: Genotypes  # every call, counting A1
+    variants: pl.DataFrame  # in map order; `effect_allele` is A1 and `file_id` the ID as written
+    samples: pl.DataFrame  # FID and IID
+    sex: Array
+    traits: SampleTable  # the sixth and later columns of the .fam
+
+
+def read_fileset(prefix: PathLike, autosomes: int) -> Fileset:
+    bed, bim, fam = _paths(prefix)
+    samples, sex, traits = _read_fam(fam)
+    variants = _read_bim(bim, autosomes)
+    _check_size(bed, len(samples), len(variants))
+    genotypes = Genotypes.whole(bed.resolve(), len(samples), len(variants))
+    _check_last_byte(genotypes, bed, fam)
+    return Fileset(genotypes, variants, samples, sex, traits)
+
+
+def _paths(prefix: PathLike) -> list[Path]:
+    stem = str(Path(prefix).expanduser())
+    if stem.endswith((".bed", ".bim", ".fam")) and not Path(f"{stem}.bed").exists():
+        stem = stem[:-4]
+    paths = [Path(f"{stem}.{suffix}") for suffix in ("bed", "bim", "fam")]
+    for path in paths:
+        if not path.is_file():
+            raise InputError(
+                f"{path} does not exist. --bfile takes the prefix that a .bed, .bim and .fam "
+                "share; plink2 --make-bed writes them from other formats."
+            )
+    return paths
+
+
+def _read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+    rows = read_rows(path, separators="\t")
+    trait_count = max(0, rows.usual_width() - len(_FAM_COLUMNS))
+    names = [*_FAM_COLUMNS, *(f"PHENO{number + 1}" for number in range(trait_count))]
+    if [id_name(cell) for cell in rows.cells[0][:2]] == ["FID", "IID"]:
+        rows = rows.take(range(1, len(rows.cells)))
+    fid, iid, _, _, sex, *traits = rows.columns(names)
+    sample_keys([fid, iid])
+    samples = pl.DataFrame({"FID": fid.cells, "IID": iid.cells})
+    sexes = np.array([_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in sex.words()])
+    return samples, sexes, SampleTable(str(path), traits, np.arange(len(samples)), len(samples))
+
+
+def _read_bim(path: Path, autosomes: int) -> pl.DataFrame:
+    chromosome, name, cm, position, first, second = read_fixed_columns(path, _BIM_COLUMNS)
+    runs = chromosome.cells.rle().struct.unnest()
+    names = chromosome_names(runs["value"].unique(), autosomes, str(path))
+    ordered = list(dict.fromkeys(names.values()))
+    rank_of = {name: rank for rank, name in enumerate(ordered)}
+    ranks = runs["value"].replace_strict({code: rank_of[name] for code, name in names.items()})
+    rank, positions = np.repeat(ranks.to_numpy(), runs["len"].to_numpy()), _positions(position)
+    variants = pl.DataFrame(
+        {
+            "chromosome": pl.Series(ordered).gather(rank),
+            "base_pair_location": positions,
+            "variant_id": name.cells,
+            "effect_allele": first.cells,
+            "other_allele": second.cells,
+            "cm": _centimorgans(cm),
+            "row": np.arange(len(rank)),
+            "file_id": name.cells,
+        }
+    )
+    steps = np.diff(rank)
+    if ((steps < 0) | ((steps == 0) & (np.diff(positions) < 0))).any():
+        variants = variants[np.lexsort((positions, rank))]
+    return _with_distinct_ids(variants)
+
+
+def _positions(column: Column) -> Array:
+    positions = column.numbers()
+    whole = (np.abs(positions) < 2**53) & (positions == np.floor(positions))
+    column.refuse(~whole, f"is not a whole number. A .bim holds {', '.join(_BIM_COLUMNS)}.")
+    return positions.astype(np.int64)
+
+
+def _centimorgans(column: Column) -> Array:
+    """A missing map position becomes 0, as PLINK writes it."""
+    cm = replace(column, decimal_comma=True).numbers()
+    unknown = np.flatnonzero(~np.isfinite(cm))
+    suspects = column.take(unknown)
+    suspects.refuse(
+        suspects.words().is_not_null().to_numpy(), "is not a number. Write 0 if unknown."
+    )
+    cm[unknown] = 0
+    return cm
+
+
+def _with_distinct_ids(variants: pl.DataFrame) -> pl.DataFrame:
+    """Add position and alleles to IDs that repeat or are `.`, then the line if those repeat too."""
+    ids = variants["variant_id"]
+    if "." not in ids and np.diff(np.sort(ids.hash().to_numpy())).all():
+        return variants
+    name, alleles = pl.col("variant_id"), ("effect_allele", "other_allele")
+    parts = (
+        "chromosome",
+        "base_pair_location",
+        pl.min_horizontal(alleles),
+        pl.max_horizontal(alleles),
+    )
+    placed = pl.concat_str(
+        pl.when(name != ".").then(name), *parts, separator=":", ignore_nulls=True
+    )
+    numbered = pl.concat_str(name, pl.col("row") + 1, separator=":")
+    return variants.with_columns(
+        variant_id=pl.when(name.is_duplicated() | (name == ".")).then(placed).otherwise(name)
+    ).with_columns(variant_id=pl.when(name.is_duplicated()).then(numbered).otherwise(name))
+
+
+def _check_size(bed: Path, samples: int, variants: int) -> None:
+    with bed.open("rb") as file:
+        header = file.read(len(BED_HEADER))
+    if header == BED_HEADER[:2] + b"\x00":
+        raise InputError(f"{bed} is in sample-major order. Rewrite it with plink --make-bed.")
+    if header != BED_HEADER:
+        raise InputError(
+            f"{bed} does not begin as a PLINK 1 .bed. Write one with plink --make-bed."
+        )
+    size, expected = bed.stat().st_size, len(BED_HEADER) + variants * -(-samples // 4)
+    if size != expected:
+        raise InputError(
+            f"{bed} has {size:,} bytes, but the {samples:,} samples of its .fam and the "
+            f"{variants:,} variants of its .bim need {expected:,}. The .bed is cut short, or the "
+            "files do not belong together. Choose subsets with --keep and --extract, and never "
+            "by editing a .fam or .bim."
+        )
+
+
+def _check_last_byte(genotypes: Genotypes, bed: Path, fam: Path) -> None:
+    """Four samples share a byte, so a .fam that is a line or two off can leave the size right."""
+    rows = genotypes.rows[:: max(1, genotypes.variant_count // _PROBED_VARIANTS)]
+    used = (genotypes.sample_count - 1) % 4 + 1
+    last = genotypes.calls.packed[rows, -1].astype(int)
+    advice = "Use the .fam that was written with it, and choose samples with --keep."
+    # Programs pad with different bits, but each always with the same.
+    if np.ptp(last >> 2 * used) > 0:
+        raise InputError(f"{bed} holds calls for more samples than {fam} lists. {advice}")
+    # Padding reads as two copies of A1, which no real sample has throughout if A1 is the rarer.
+    if used > 1 and len(rows) >= _ENOUGH_VARIANTS and not (last >> 2 * (used - 1)).any():
+        counts = genotypes.select_variants(rows).counts(threads=1)
+        if counts[:, 2].sum() < 0.4 * counts.sum():
+            raise InputError(f"{bed} holds no calls for the last sample of {fam}. {advice}")

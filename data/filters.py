@@ -1,0 +1,96 @@
+"""Which variants are analysed, and why the others are not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from .compiled import Array
+from .errors import InputError
+from .fileset import MALE
+from .genotypes import Genotypes
+from .hardy_weinberg import hardy_weinberg_p
+
+
+@dataclass
+class Tally:
+    """What is still kept. Whatever is left out is counted under the first reason that applies."""
+
+    kept: Array
+    left_out: dict[str, int]
+
+    def leave_out(self, unwanted: Array, reason: str) -> None:
+        if count := int(np.count_nonzero(self.kept & unwanted)):
+            self.left_out[reason] = self.left_out.get(reason, 0) + count
+            self.kept = self.kept & ~unwanted
+
+    def require(self, least: int, what: str) -> None:
+        if (count := int(np.count_nonzero(self.kept))) < least:
+            raise InputError(
+                f"{count or 'No'} {what} are left, and at least {least} must be."
+                + (f" Left out: {reasons(self.left_out)}." if self.left_out else "")
+            )
+
+
+def reasons(left_out: dict[str, int]) -> str:
+    return "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Thresholds on the calls of the analysed samples."""
+
+    min_frequency: float
+    max_missing: float
+    min_hwe_p: float
+    keep_uninformative: bool
+
+    def __post_init__(self) -> None:
+        for flag, value, most in (
+            ("--maf (min_frequency)", self.min_frequency, 0.5),
+            ("--geno (max_missing)", self.max_missing, 1),
+            ("--hwe (min_hwe_p)", self.min_hwe_p, 1),
+        ):
+            if not 0 <= value <= most:
+                raise InputError(f"{flag} must be between 0 and {most}, but is {value}.")
+
+    def apply(self, tally: Tally, counts: Array) -> None:
+        """Leave variants out by missingness, variation and frequency."""
+        none, one, two, missing = counts.T
+        samples = counts[0].sum()
+        called = samples - missing
+        if not self.keep_uninformative:
+            tally.leave_out(called == 0, "with no calls")
+        tally.leave_out(
+            missing / samples > self.max_missing,
+            f"with more than {self.max_missing:g} of calls missing (--geno)",
+        )
+        if not self.keep_uninformative:
+            tally.leave_out(
+                (none == called) | (one == called) | (two == called), "with no variation"
+            )
+        minor = one + 2 * np.minimum(none, two)
+        tally.leave_out(
+            minor / np.maximum(2 * called, 1) < self.min_frequency,
+            f"with a minor allele frequency below {self.min_frequency:g} (--maf)",
+        )
+
+    def apply_hardy_weinberg(
+        self,
+        tally: Tally,
+        genotypes: Genotypes,
+        counts: Array,
+        chromosomes: pl.Series,
+        sex: Array,
+        threads: int | None,
+    ) -> None:
+        """Only diploid calls are tested: males are ignored on X, and Y and MT always pass."""
+        if self.min_hwe_p == 0:
+            return
+        diploid = counts * (tally.kept & ~chromosomes.is_in(["Y", "MT"]).to_numpy())[:, None]
+        on_x = (chromosomes == "X").to_numpy()
+        diploid[on_x] = genotypes.select_variants(on_x).select_samples(sex != MALE).counts(threads)
+        tally.leave_out(
+            hardy_weinberg_p(diploid, threads) < self.min_hwe_p,
+            f"with a Hardy-Weinberg p-value below {self.min_hwe_p:g} (--hwe)",
+        )

@@ -1,0 +1,198 @@
+"""Cohorts from a PLINK 1 fileset, with trait and covariate tables joined by ID."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from .assembly import Study, assemble
+from .chromosomes import HUMAN_AUTOSOMES, chosen_chromosomes
+from .cohort import Cohort
+from .errors import InputError
+from .fileset import Fileset, read_fileset
+from .filters import Filters, Tally
+from .frames import TableLike, sample_table
+from .sample_tables import SampleTable
+from .tables import PathLike, listed, read_text
+from .traits import Coding, parse_covariates, parse_trait
+
+type Names = str | int | Sequence[str | int]
+
+
+def read_plink(
+    prefix: PathLike,
+    *,
+    pheno: TableLike | None = None,
+    trait: str | int | None = None,
+    **options: Any,
+) -> Cohort:
+    """Read one trait's cohort.
+
+    `trait` is a column's name, or its number from 1 among the traits. It can be left out if
+    `pheno` has one trait; without `pheno`, it defaults to the sixth column of the .fam.
+    `options` are those of `read_plink_traits`: `covar`, `covar_names`, `keep`, `extract`,
+    `chromosomes`, `min_frequency`, `max_missing`, `min_hwe_p`, `threads` and the rest.
+    """
+    traits = _THE_ONE if trait is None else [trait]
+    return read_plink_traits(prefix, pheno=pheno, traits=traits, **options)[0]
+
+
+_THE_ONE: Sequence[str | int] = [1]
+
+
+def read_plink_traits(
+    prefix: PathLike,
+    *,
+    pheno: TableLike | None = None,
+    traits: Names | None = None,
+    covar: TableLike | None = None,
+    covar_names: Names | None = None,
+    categorical: Names = (),
+    keep: TableLike | None = None,
+    extract: PathLike | Iterable[str] | None = None,
+    chromosomes: Names | None = None,
+    autosomes: int = HUMAN_AUTOSOMES,
+    min_frequency: float = 0.01,
+    max_missing: float = 0.1,
+    min_hwe_p: float = 0.0,
+    missing_code: str | float | None = None,
+    case: str | int | None = None,
+    quantitative: bool = False,
+    keep_uninformative: bool = False,
+    threads: int | None = None,
+) -> list[Cohort]:
+    """Read a cohort for each of several traits, each on its own samples.
+
+    Files are parsed once, and traits with the same samples share `genotypes`, `counts`,
+    `variants` and `covariates`.
+
+    Args:
+        prefix: What the paths of the .bed, .bim and .fam share.
+        pheno: A path, array, frame or xarray object. By default, the traits of the .fam.
+        traits: Names, or numbers from 1. By default, all.
+        covar: Covariates, in any form that `pheno` takes. Text is read as categories.
+        covar_names: Names, or numbers from 1. By default, all.
+        categorical: Covariates that hold categories although they look like numbers.
+        keep: The samples to analyse: a path, a frame or a list of IIDs.
+        extract: The variants to analyse: a path or a list of IDs.
+        chromosomes: Such as `17`, `"1-22,X"` or a list.
+        autosomes: The species' autosomes. The next four numbers mean X, Y, XY and MT.
+        min_frequency: The least minor allele frequency among the analysed samples.
+        max_missing: The largest share of missing calls.
+        min_hwe_p: The least p-value of the exact Hardy-Weinberg test.
+        missing_code: What means missing, in place of -9. `"none"` makes -9 a number.
+        case: The value of a binary trait that marks a case.
+        quantitative: Read 0/1, 1/2 and 0/1/2 as measurements.
+        keep_uninformative: Keep variants that do not vary or that the covariates explain, if
+            they pass the thresholds above.
+        threads: By default, every available core.
+    """
+    filters = Filters(min_frequency, max_missing, min_hwe_p, keep_uninformative)
+    coding = Coding(missing_code, case, quantitative, tuple(_as_list(categorical) or ()))
+    if autosomes < 1:
+        raise InputError(f"--chr-set (autosomes) must be at least 1, but is {autosomes}.")
+    if covar is None and (covar_names is not None or coding.categorical):
+        raise InputError("Covariates are named, but there is no table of them. Give --covar.")
+    fileset = read_fileset(prefix, autosomes)
+    tables = _sample_tables(fileset, keep, pheno, covar)
+
+    trait_table = tables.get("--pheno", fileset.traits)
+    if traits is _THE_ONE and pheno is not None and len(trait_table.columns) > 1:
+        raise InputError(
+            f"{trait_table.source} has several traits. Choose one with --pheno-name (trait in "
+            f"Python): {listed((column.name for column in trait_table.columns), 20)}."
+        )
+    plink_coded = pheno is None and len(trait_table.columns) == 1
+    parsed = [
+        parse_trait(trait_table, column, coding, plink_coded)
+        for column in trait_table.select(_as_list(traits)).columns
+    ]
+    covariates = []
+    if covar is not None:
+        covariates = parse_covariates(tables["--covar"].select(_as_list(covar_names)), coding)
+
+    eligible, sample_notes = _eligible_samples(tables, len(fileset.samples))
+    chosen, variant_notes = _chosen_variants(fileset.variants, chromosomes, extract, autosomes)
+    variants = fileset.variants.filter(chosen.kept)
+    study = Study(
+        genotypes=fileset.genotypes.select_variants(variants["row"].to_numpy()),
+        variants=variants,
+        samples=fileset.samples,
+        sex=fileset.sex,
+        covariates=covariates,
+        filters=filters,
+        eligible=eligible,
+        variants_left_out=chosen.left_out,
+        notes=(*sample_notes, *variant_notes),
+        autosomes=autosomes,
+    )
+    return assemble(study, parsed, threads)
+
+
+def _as_list(names: Names | None) -> list[str | int] | None:
+    if names is None:
+        return None
+    return [names] if isinstance(names, str | int | np.integer) else list(names)
+
+
+def _sample_tables(
+    fileset: Fileset, keep: TableLike, pheno: TableLike, covar: TableLike
+) -> dict[str, SampleTable]:
+    """The tables that were given, by flag."""
+    if keep is not None and not isinstance(keep, str | os.PathLike) and np.ndim(keep) < 2:
+        keep = {"IID": list(dict.fromkeys(map(str, keep)))}
+    given = {"keep": keep, "pheno": pheno, "covar": covar}
+    return {
+        f"--{name}": sample_table(table, fileset.samples, name, name.upper())
+        for name, table in given.items()
+        if table is not None
+    }
+
+
+def _eligible_samples(tables: dict[str, SampleTable], count: int) -> tuple[Tally, list[str]]:
+    tally, notes = Tally(np.ones(count, bool), {}), []
+    for flag, table in tables.items():
+        tally.leave_out(~table.has_row(), f"not in {flag}")
+        if table.extra_rows:
+            notes.append(f"{table.extra_rows:,} samples of {flag} are not in the .fam.")
+    return tally, notes
+
+
+def _chosen_variants(
+    variants: pl.DataFrame,
+    chromosomes: Names | None,
+    extract: PathLike | Iterable[str] | None,
+    autosomes: int,
+) -> tuple[Tally, list[str]]:
+    tally, notes = Tally(np.ones(len(variants), bool), {}), []
+    tally.leave_out((variants["base_pair_location"] < 0).to_numpy(), "with a negative position")
+    if (choices := _as_list(chromosomes)) is not None:
+        wanted = variants["chromosome"].is_in(list(chosen_chromosomes(choices, autosomes)))
+        if not wanted.any():
+            present = listed(variants["chromosome"].unique(maintain_order=True), 30)
+            raise InputError(f"No variant is on --chr {listed(choices)}. The .bim has {present}.")
+        tally.leave_out(~wanted.to_numpy(), "not on --chr")
+    if extract is not None:
+        ids = _listed_ids(extract)
+        wanted = variants["file_id"].is_in(ids) | variants["variant_id"].is_in(ids)
+        if not wanted.any():
+            raise InputError(
+                f"--extract has no variant in common with the .bim. It has "
+                f"{listed(ids, 3) or 'none'}; the .bim has {listed(variants['file_id'], 3)}."
+            )
+        tally.leave_out(~wanted.to_numpy(), "not in --extract")
+        found = variants.filter(wanted)
+        if absent := len(set(ids).difference(found["file_id"], found["variant_id"])):
+            notes.append(f"{absent:,} IDs of --extract are not in the .bim.")
+    tally.require(1, "variants")
+    if renamed := (variants["variant_id"] != variants["file_id"]).sum():
+        notes.append(f"{renamed:,} variant IDs repeat or are '.', and get position and alleles.")
+    return tally, notes
+
+
+def _listed_ids(extract: PathLike | Iterable[str]) -> list[str]:
+    if isinstance(extract, str | os.PathLike):
+        return [word.strip('",;') for word in read_text(extract).split()]
+    return [str(name) for name in extract]

@@ -1,0 +1,197 @@
+"""What the cells of a trait or a covariate mean: numbers, cases and controls, or categories."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .compiled import Array
+from .errors import InputError
+from .sample_tables import SampleTable
+from .tables import Column, listed
+
+_PLINK_MISSING = -9.0
+_NEAR = 2.0
+_LARGEST = 1e150  # Squares must stay finite.
+_CASE_WORDS = {"case", "cases", "affected", "yes", "y", "true", "t", "positive", "diseased"}
+_CONTROL_WORDS = {"control", "controls", "unaffected", "no", "n", "false", "negative", "healthy"}
+_MOST_NUMBER_LIKE_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The user's answers to what a table cannot say for itself."""
+
+    missing_code: str | float | None = None  # "none" makes -9 a number
+    case: str | int | None = None
+    quantitative: bool = False
+    categorical: tuple[str | int, ...] = ()
+
+
+class Trait(NamedTuple):
+    name: str
+    source: str
+    values: Array  # for each genotyped sample; NaN where missing
+    case: str | None  # the value that is coded 1, if the trait is binary
+
+
+class Covariate(NamedTuple):
+    name: str
+    values: Array  # for each genotyped sample: a number or a category's index; NaN where missing
+    levels: tuple[str, ...] = ()
+
+    def columns(self, samples: Array) -> dict[str, Array]:
+        """Its columns of the design. Categories get an indicator each, but for the first."""
+        values = self.values[samples]
+        if not self.levels:
+            return {self.name: values}
+        present = np.unique(values).astype(int)
+        return {f"{self.name}={self.levels[at]}": 1.0 * (values == at) for at in present[1:]}
+
+
+class _Cells(NamedTuple):
+    numbers: Array  # NaN where missing or a word
+    is_word: Array
+    missing: Array
+
+
+def parse_trait(
+    table: SampleTable, column: Column, coding: Coding, zero_is_missing: bool = False
+) -> Trait:
+    """`zero_is_missing` says that the format itself defines 0/1/2 as missing, control and case."""
+    cells = _parse(column, coding)
+    if cells.missing.all():
+        raise InputError(
+            f"{column}: every value is missing, on lines {column.lines.min()} to "
+            f"{column.lines.max()}. Choose a trait with --pheno and --pheno-name."
+        )
+    if not cells.is_word.any():
+        values, case = _code_numbers(column, cells.numbers, coding, zero_is_missing)
+    elif np.isnan(cells.numbers).all():
+        values, case = _code_words(column, cells.missing, coding)
+    else:
+        column.refuse(
+            cells.is_word,
+            "is not a number. Correct it, or give --missing-phenotype if it means missing.",
+        )
+    return Trait(column.name, str(column), table.spread(values), case)
+
+
+def parse_covariates(table: SampleTable, coding: Coding) -> list[Covariate]:
+    declared = {table.column(name).name for name in coding.categorical} | set(table.categorical)
+    covariates = []
+    for column in table.columns:
+        cells = _parse(column, coding)
+        if cells.missing.all():
+            raise InputError(f"{column}: every value is missing. Choose others with --covar-name.")
+        values, levels = cells.numbers, tuple[str, ...]()
+        if column.name in declared or cells.is_word.any():
+            values, levels = _categories(column, cells.missing)
+            if column.name not in declared:
+                _check_categories(column, cells, levels)
+        covariates.append(Covariate(column.name, table.spread(values), levels))
+    return covariates
+
+
+def _parse(column: Column, coding: Coding) -> _Cells:
+    numbers, words = column.numbers(), column.words()
+    missing = words.is_null().to_numpy()
+    code = None if coding.missing_code is None else str(coding.missing_code).lower()
+    if code is None:
+        _check_minus_nine(column, numbers)
+        missing = missing | (numbers == _PLINK_MISSING)
+    elif code != "none":
+        number = pl.Series([code]).cast(pl.Float64, strict=False).to_numpy()
+        missing = missing | words.eq_missing(code).to_numpy() | (numbers == number)
+    numbers[missing] = np.nan
+    column.refuse(np.abs(numbers) > _LARGEST, "is infinite or too large. Write NA, or correct it.")
+    return _Cells(numbers, np.isnan(numbers) & ~missing, missing)
+
+
+def _check_minus_nine(column: Column, numbers: Array) -> None:
+    coded = numbers == _PLINK_MISSING
+    others = numbers[~coded]
+    if (others <= _PLINK_MISSING + _NEAR).any() and (others >= _PLINK_MISSING - _NEAR).any():
+        column.refuse(
+            coded,
+            "is PLINK's code for a missing value, but the other values reach that far. Give "
+            "--missing-phenotype -9 if it is missing, or --missing-phenotype none if it is real "
+            "(missing_code in Python).",
+        )
+
+
+def _code_numbers(
+    column: Column, numbers: Array, coding: Coding, zero_is_missing: bool
+) -> tuple[Array, str | None]:
+    distinct = np.unique(numbers[~np.isnan(numbers)])
+    if coding.quantitative or len(distinct) not in (2, 3):
+        return numbers, None
+    levels = [f"{value + 0.0:.15g}" for value in distinct]
+    if levels == ["0", "1", "2"]:
+        if coding.case is None and not zero_is_missing:
+            raise InputError(
+                f"{column} holds 0, 1 and 2. Give --case 2 if these mean missing, control and "
+                "case, or --quantitative if they are a score."
+            )
+        numbers, distinct, levels = (
+            np.where(numbers == 0, np.nan, numbers),
+            distinct[1:],
+            levels[1:],
+        )
+    if levels not in (["0", "1"], ["1", "2"]) and (len(levels) == 3 or coding.case is None):
+        return numbers, None
+    case = levels[1] if coding.case is None else _stated_case(column, levels, coding.case)
+    return np.where(np.isnan(numbers), np.nan, numbers == distinct[levels.index(case)]), case
+
+
+def _code_words(column: Column, missing: Array, coding: Coding) -> tuple[Array, str]:
+    indices, levels = _categories(column, missing)
+    sizes = np.bincount(indices[~missing].astype(int))
+    if len(levels) != 2 or coding.quantitative:
+        column.refuse(
+            indices == sizes.argmin(),
+            f"is not a number, and the column ({listed(levels)}) cannot be read as cases and "
+            "controls. A trait holds numbers, or exactly two words.",
+        )
+    if coding.case is not None:
+        case = _stated_case(column, list(levels), coding.case)
+    else:
+        # Where the words do not tell, cases are usually the smaller group.
+        likely = zip(levels, sizes, strict=True)
+        case = max(
+            (word in _CASE_WORDS, word not in _CONTROL_WORDS, -size, word) for word, size in likely
+        )[-1]
+    return np.where(missing, np.nan, indices == levels.index(case)), case
+
+
+def _stated_case(column: Column, levels: list[str], case: str | int) -> str:
+    if str(case).lower() not in levels:
+        raise InputError(
+            f"--case is {case}, but {column} holds {listed(levels)}. Give one of those."
+        )
+    return str(case).lower()
+
+
+def _categories(column: Column, missing: Array) -> tuple[Array, tuple[str, ...]]:
+    words = column.words().filter(~missing)
+    indices = np.full(len(missing), np.nan)
+    indices[~missing] = words.rank("dense").to_numpy() - 1
+    return indices, tuple(words.unique().sort())
+
+
+def _check_categories(column: Column, cells: _Cells, levels: tuple[str, ...]) -> None:
+    """Refuse text that is more likely a damaged measurement, or an ID, than a few groups."""
+    way_out = (
+        f"Correct it, leave the column out with --covar-name, or give --covar-categorical "
+        f"{column.name} if it holds categories."
+    )
+    if not np.isnan(cells.numbers).all():
+        column.refuse(cells.is_word, f"is not a number, but others in its column are. {way_out}")
+    number_like = pl.Series(levels).str.contains(r"^\W*\d").all()
+    most = _MOST_NUMBER_LIKE_LEVELS if number_like else max(2, int(cells.is_word.sum()) // 2)
+    if len(levels) > most:
+        column.refuse(
+            cells.is_word,
+            f"is not a number, and its column has {len(levels):,} different values. {way_out}",
+        )
