@@ -9,6 +9,9 @@ from typing import Any
 _MODULE_OF = {
     "Cohort": ".data.cohort",
     "InputError": ".data.errors",
+    "ScanPrior": ".models.scan_prior",
+    "scan": ".scanning",
+    "snp_model": ".models.snp_model",
 }
 __all__ = list(_MODULE_OF)
 

@@ -1,0 +1,78 @@
+"""What a scan found, gathered as the blocks of its table go by."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ..data.compiled import Array
+from .scan_scores import STATUSES
+
+DETERMINED = 0.8  # Below this probability the best model is close to a guess.
+_TOP_VARIANTS = 10
+_TOP_COLUMNS = (
+    "chromosome",
+    "base_pair_location",
+    "variant_id",
+    "effect_allele",
+    "log10_bf_average",
+    "probability_association",
+    "best_model",
+    "best_model_probability",
+    "beta",
+    "beta_sd",
+    "p_additive",
+)
+
+
+@dataclass
+class ScanSummary:
+    statuses: Counter[str] = field(default_factory=Counter)
+    associated: int = 0
+    additive_p: list[Array] = field(default_factory=list)
+    leaders: list[pl.DataFrame] = field(default_factory=list)
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self.statuses.update({name: int((rows["status"] == name).sum()) for name in STATUSES})
+        self.associated += int((rows["probability_association"] > 0.5).sum())
+        self.additive_p.append(rows["p_additive"].drop_nulls().to_numpy().astype(np.float32))
+        self.leaders.append(_strongest(rows))
+
+    def as_dict(self) -> dict[str, Any]:
+        top = _strongest(pl.concat(self.leaders)).with_columns(inheritance=inheritance())
+        return {
+            "variants_by_status": dict(self.statuses),
+            "associated_variants": self.associated,
+            "genomic_inflation": genomic_inflation(np.concatenate(self.additive_p)),
+            "top_variants": top.select(*_TOP_COLUMNS, "inheritance").to_dicts(),
+        }
+
+
+def inheritance() -> pl.Expr:
+    """The best model of a scan's table, where the data single one out."""
+    return (
+        pl.when(pl.col("status") == "additive_only")
+        .then(pl.lit("additive only"))
+        .when(pl.col("best_model_probability") < DETERMINED)
+        .then(pl.lit("undetermined"))
+        .otherwise("best_model")
+    )
+
+
+def genomic_inflation(p_values: Array) -> float | None:
+    """The median chi-square statistic on one degree of freedom, over its null value."""
+    if not len(p_values):
+        return None
+    median = max(float(np.median(p_values)), float(np.finfo(p_values.dtype).tiny))
+    return (NormalDist().inv_cdf(median / 2) / NormalDist().inv_cdf(0.25)) ** 2
+
+
+def _strongest(rows: pl.DataFrame) -> pl.DataFrame:
+    """The leading rows; equal ones stay in map order."""
+    evidence = rows["log10_bf_average"]
+    largest = evidence.drop_nulls().top_k(_TOP_VARIANTS).to_numpy()
+    leading = rows[(evidence >= largest.min(initial=np.inf)).arg_true()]
+    return leading.sort(evidence.name, descending=True, maintain_order=True).head(_TOP_VARIANTS)

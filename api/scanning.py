@@ -1,0 +1,107 @@
+"""The single-SNP scan in one call."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, overload
+
+import numpy as np
+import polars as pl
+
+from .analysis.permutations import Permutations, permute
+from .analysis.scan_scores import Scorer
+from .analysis.scan_summary import ScanSummary
+from .analysis.scan_table import table_blocks
+from .data.cohort import Cohort
+from .data.errors import InputError
+from .models.codings import MIN_GENOTYPE_COUNT
+from .models.scan_prior import ScanPrior
+
+
+@dataclass(frozen=True, eq=False)
+class ScanResult:
+    table: pl.DataFrame  # a row for each variant, as in scan.tsv
+    summary: dict[str, Any]
+    permutations: Permutations | None
+
+
+@dataclass(frozen=True)
+class ScanSettings:
+    prior: ScanPrior
+    min_genotype_count: int
+    permutations: int
+    seed: int
+    threads: int | None
+
+    def __post_init__(self) -> None:
+        for name in ("min_genotype_count", "permutations", "seed"):
+            if getattr(self, name) < 0:
+                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more.")
+
+    def as_dict(self) -> dict[str, Any]:
+        prior = {name: np.asarray(value).tolist() for name, value in asdict(self.prior).items()}
+        return asdict(self) | {"prior": prior}
+
+
+@overload
+def scan(cohorts: Cohort, /, **settings: Any) -> ScanResult: ...
+@overload
+def scan(cohorts: Sequence[Cohort], /, **settings: Any) -> list[ScanResult]: ...
+def scan(  # type: ignore[misc]
+    cohorts: Cohort | Sequence[Cohort],
+    /,
+    *,
+    prior: ScanPrior | None = None,
+    min_genotype_count: int = MIN_GENOTYPE_COUNT,
+    permutations: int = 0,
+    seed: int = 0,
+    threads: int | None = None,
+) -> ScanResult | list[ScanResult]:
+    """Compare five genetic models with the null at every variant.
+
+    Args:
+        cohorts: A cohort, or one for each trait, which gives a list of results.
+        prior: The hyperparameters and prior odds.
+        min_genotype_count: With fewer minor homozygotes, only the additive model is fitted.
+        permutations: How many permuted traits to scan, for false positive rates and thresholds.
+        seed: Of the permutations.
+        threads: All available cores by default. Results do not depend on it.
+    """
+    settings = ScanSettings(prior or ScanPrior(), min_genotype_count, permutations, seed, threads)
+    listed = [cohorts] if isinstance(cohorts, Cohort) else list(cohorts)
+    blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
+    outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows))
+    results = [
+        ScanResult(pl.concat(table), *outcome)
+        for table, outcome in zip(blocks, outcomes, strict=True)
+    ]
+    return results[0] if isinstance(cohorts, Cohort) else results
+
+
+def stream_scan(
+    cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, pl.DataFrame], None]
+) -> list[tuple[dict[str, Any], Permutations | None]]:
+    """Hand each block of rows to `receive` with its cohort's position, and keep only summaries."""
+    for cohort in cohorts:
+        cohort.check_trait(f"The trait {cohort.trait_name}")
+    scorer = Scorer.of(settings.prior, settings.min_genotype_count)
+    summaries = [ScanSummary() for _ in cohorts]
+    for position, rows in table_blocks(cohorts, scorer, settings.threads):
+        summaries[position].add(rows)
+        receive(position, rows)
+    outcomes = []
+    for cohort, found in zip(cohorts, summaries, strict=True):
+        summary, null = _describe(cohort) | found.as_dict(), None
+        if settings.permutations:
+            null = permute(cohort, scorer, settings.permutations, settings.seed, settings.threads)
+            summary["permutations"] = null.summary()
+        outcomes.append((summary | {"settings": settings.as_dict()}, null))
+    return outcomes
+
+
+def _describe(cohort: Cohort) -> dict[str, Any]:
+    return {
+        "trait": cohort.trait_name,
+        "samples": cohort.sample_count,
+        "variants": cohort.variant_count,
+        "input": cohort.accounting(),
+    }
