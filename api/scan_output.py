@@ -1,0 +1,80 @@
+"""A scan's files, written a block at a time, and its closing words."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import polars as pl
+
+from .data.cohort import Cohort
+from .options import DataOptions
+from .output import ResultFolder, _shown
+from .rounding import rounded
+from .scanning import ScanSettings, stream_scan
+
+_SHOWN_VARIANTS = 5
+
+
+def write_scans(
+    cohorts: Sequence[Cohort], settings: ScanSettings, folder: ResultFolder, data: DataOptions
+) -> list[dict[str, Any]]:
+    """Scan into `folder`, or into a folder in it for each of several traits. Return summaries."""
+    places = [Path(f"trait-{quote(cohort.trait_name, safe='')}") for cohort in cohorts]
+    places = places if len(cohorts) > 1 else [Path()]
+    with folder.staging() as scratch:
+
+        def append(position: int, rows: pl.DataFrame) -> None:
+            path = scratch / places[position] / "scan.tsv"
+            path.parent.mkdir(exist_ok=True)
+            with path.open("ab") as file:
+                shown = pl.DataFrame(
+                    [
+                        rounded(column, 6) if column.dtype.is_float() else _shown(column, 6)
+                        for column in rows
+                    ]
+                )
+                shown.write_csv(
+                    file, separator="\t", null_value="NA", include_header=not file.tell()
+                )
+
+        outcomes = stream_scan(cohorts, settings, append)
+    versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
+    for place, (summary, null) in zip(places, outcomes, strict=True):
+        if null:
+            folder.write_table(str(place / "permutations.tsv"), null.table())
+        record = summary | {"data": asdict(data), "versions": versions}
+        folder.write_json(str(place / "summary.json"), record)
+    return [summary for summary, _ in outcomes]
+
+
+def closing_lines(summary: dict[str, Any]) -> list[str]:
+    counts = summary["variants_by_status"]
+    untested = summary["variants"] - counts["ok"] - counts["additive_only"]
+    lines = [
+        f"{summary['trait']}: {counts['ok']:,} variants under five models, "
+        f"{counts['additive_only']:,} additive only, {untested:,} untestable."
+    ]
+    if not summary["top_variants"]:
+        return lines
+    lines.append(
+        f"Genomic inflation of the additive test: {_number(summary['genomic_inflation'])}."
+    )
+    if "permutations" in summary:
+        threshold = summary["permutations"]["genome_wide_threshold"]["log10_bf_best"]
+        lines.append(f"Genome-wide 5% threshold of the best log10 BF: {_number(threshold)}.")
+    lines.append(f"Variants more likely associated than not: {summary['associated_variants']:,}.")
+    lines.append(f"  {'variant':<20} {'position':<14} {'log10 BF':>9} {'probability':>12}  model")
+    for row in summary["top_variants"][:_SHOWN_VARIANTS]:
+        position = f"{row['chromosome']}:{row['base_pair_location']}"
+        lines.append(
+            f"  {row['variant_id']:<20} {position:<14} {row['log10_bf_average']:>9.2f} "
+            f"{row['probability_association']:>12.3f}  {row['inheritance']}"
+        )
+    return lines
+
+
+def _number(value: float | None) -> str:
+    return "NA" if value is None else f"{value:.3f}"
