@@ -25,9 +25,7 @@ def chromosome_names(codes: Iterable[str], autosomes: int, source: str) -> dict[
     names = {code: chromosome_name(code, autosomes) for code in codes}
     numbered = {number: names[code] for code in names if (number := _number(code)) is not None}
     renamed = sorted(number for number, name in numbered.items() if name in _LETTERED)
-    spelled = {name for code, name in names.items() if _number(code) is None}
-    # No genome has a chromosome past MT, and a file does not call one both 23 and X.
-    if renamed and (max(numbered) > autosomes + 4 or (len(renamed) > 1 and "X" in spelled)):
+    if renamed and max(numbered) > autosomes + len(_LETTERED):
         raise InputError(
             f"{source} numbers its chromosomes up to {max(numbered)}, which does not fit "
             f"{autosomes} autosomes: {renamed[0]} would be read as {numbered[renamed[0]]}. "
@@ -48,7 +46,7 @@ def chosen_chromosomes(choices: Iterable[str | int], autosomes: int) -> set[str]
 
 
 def _number(code: str) -> int | None:
-    match = re.fullmatch(r"(?:chr)?([0-9]{1,9})", code, re.IGNORECASE)
+    match = re.fullmatch(r"(?:chr)?([0-9]{1,9})(?:\.0)?", code, re.IGNORECASE)
     return int(match[1]) if match else None
 
 

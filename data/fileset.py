@@ -1,6 +1,5 @@
 """The three files of a PLINK 1 fileset, checked against each other."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from .chromosomes import chromosome_names
 from .compiled import Array
 from .errors import InputError
 from .genotypes import BED_HEADER, Genotypes
-from .sample_tables import SampleTable, id_name, sample_keys
+from .sample_tables import SampleTable, check_ids, id_name
 from .tables import Column, PathLike, read_fixed_columns, read_rows
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
@@ -60,7 +59,7 @@ def _read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
     if [id_name(cell) for cell in rows.cells[0][:2]] == ["FID", "IID"]:
         rows = rows.take(range(1, len(rows.cells)))
     fid, iid, _, _, sex, *traits = rows.columns(names)
-    sample_keys([fid, iid])
+    check_ids([fid, iid])
     samples = pl.DataFrame({"FID": fid.cells, "IID": iid.cells})
     sexes = np.array([_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in sex.words()])
     return samples, sexes, SampleTable(str(path), traits, np.arange(len(samples)), len(samples))
@@ -101,7 +100,7 @@ def _positions(column: Column) -> Array:
 
 def _centimorgans(column: Column) -> Array:
     """A missing map position becomes 0, as PLINK writes it."""
-    cm = replace(column, decimal_comma=True).numbers()
+    cm = column.numbers()
     unknown = np.flatnonzero(~np.isfinite(cm))
     suspects = column.take(unknown)
     suspects.refuse(

@@ -6,6 +6,7 @@ Objects are recognised by what they can do, so that neither pandas nor xarray is
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def sample_table(table: TableLike, samples: pl.DataFrame, source: str, stem: str
         raise InputError(f"{source} must have one or more columns, all of the same length.")
     ids, values = split_ids(columns)
     if not ids:
-        ids = [column for column in columns if _holds_ids(column, samples)][:1]
+        ids = list(islice((column for column in columns if _holds_ids(column, samples)), 1))
         values = [column for column in columns if not (ids and column is ids[0])]
     joined = join(ids, values, samples) if ids else _in_order(values, len(samples))
     types = {str(name): str(getattr(vector, "dtype", "")) for name, vector in named}
@@ -104,15 +105,21 @@ def _column(source: str, name: str, vector: Any) -> Column:
     values = vector.to_list() if hasattr(vector, "to_list") else np.asanyarray(vector).tolist()
     if not isinstance(values, list):
         raise InputError(f"{source}, column {name}: expected a value for each sample.")
-    cells = pl.Series(["" if value is None else str(value).strip() for value in values], dtype=str)
+    cells = pl.Series(
+        ["" if value is None else str(value).strip() for value in values], dtype=pl.String
+    )
     return Column(source, name, cells, np.arange(1, len(cells) + 1))
 
 
 def _holds_ids(column: Column, samples: pl.DataFrame) -> bool:
     if id_name(column.name) in _OTHER_ID_NAMES:
         return True
-    words = column.cells.filter(column.cells.cast(pl.Float64, strict=False).is_null())
-    return bool(set(words) & set(samples["IID"]))
+    shared = pl.Series(list(set(column.cells) & set(samples["IID"])), dtype=pl.String)
+    if shared.cast(pl.Float64, strict=False).has_nulls():
+        return True
+    if len(shared) > 0.9 * len(column.cells):
+        raise InputError(f"{column} holds numbers that could be IDs. Give it an IID column.")
+    return False
 
 
 def _in_order(columns: list[Column], sample_count: int) -> SampleTable:

@@ -34,7 +34,7 @@ def chromosome_blocks(samples: int, variants: int, random: np.random.Generator) 
     block = max(1, _BLOCK_BYTES // row_bytes)
     for start in range(0, variants, block):
         packed = np.zeros((min(block, variants - start), row_bytes), np.uint8)
-        _fill(packed, ancestry, random.integers(2**32))
+        _fill(packed, ancestry, int(random.integers(2**32)))
         yield packed
 
 

@@ -16,9 +16,12 @@ from .filters import Filters, Tally
 from .frames import TableLike, sample_table
 from .sample_tables import SampleTable
 from .tables import PathLike, listed, read_text
-from .traits import Coding, parse_covariates, parse_trait
+from .traits import Coding, Trait, parse_covariates, parse_trait
 
 type Names = str | int | Sequence[str | int]
+
+# The first trait, where nobody chose it: that is an error if a table offers several.
+_UNCHOSEN: Names = [1]
 
 
 def read_plink(
@@ -35,11 +38,8 @@ def read_plink(
     `options` are those of `read_plink_traits`: `covar`, `covar_names`, `keep`, `extract`,
     `chromosomes`, `min_frequency`, `max_missing`, `min_hwe_p`, `threads` and the rest.
     """
-    traits = _THE_ONE if trait is None else [trait]
+    traits = _UNCHOSEN if trait is None else [trait]
     return read_plink_traits(prefix, pheno=pheno, traits=traits, **options)[0]
-
-
-_THE_ONE: Sequence[str | int] = [1]
 
 
 def read_plink_traits(
@@ -98,17 +98,7 @@ def read_plink_traits(
     fileset = read_fileset(prefix, autosomes)
     tables = _sample_tables(fileset, keep, pheno, covar)
 
-    trait_table = tables.get("--pheno", fileset.traits)
-    if traits is _THE_ONE and pheno is not None and len(trait_table.columns) > 1:
-        raise InputError(
-            f"{trait_table.source} has several traits. Choose one with --pheno-name (trait in "
-            f"Python): {listed((column.name for column in trait_table.columns), 20)}."
-        )
-    plink_coded = pheno is None and len(trait_table.columns) == 1
-    parsed = [
-        parse_trait(trait_table, column, coding, plink_coded)
-        for column in trait_table.select(_as_list(traits)).columns
-    ]
+    parsed = _traits(fileset, tables.get("--pheno"), traits, coding)
     covariates = []
     if covar is not None:
         covariates = parse_covariates(tables["--covar"].select(_as_list(covar_names)), coding)
@@ -149,6 +139,20 @@ def _sample_tables(
         for name, table in given.items()
         if table is not None
     }
+
+
+def _traits(
+    fileset: Fileset, pheno: SampleTable | None, names: Names | None, coding: Coding
+) -> list[Trait]:
+    if pheno and names is _UNCHOSEN and len(pheno.columns) > 1:
+        raise InputError(
+            f"{pheno.source} has several traits. Choose one with --pheno-name (trait in "
+            f"Python): {listed((column.name for column in pheno.columns), 20)}."
+        )
+    table = pheno or fileset.traits
+    plink_coded = pheno is None and len(table.columns) == 1
+    columns = table.select(_as_list(names)).columns
+    return [parse_trait(table, column, coding, plink_coded) for column in columns]
 
 
 def _eligible_samples(tables: dict[str, SampleTable], count: int) -> tuple[Tally, list[str]]:

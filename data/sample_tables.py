@@ -68,33 +68,37 @@ def id_name(name: str) -> str:
     return name.lstrip("# ").upper()
 
 
-def sample_keys(ids: Sequence[Column]) -> pl.Series:
-    """One string for each row's IID, or FID and IID. Refuses IDs that are empty or repeated."""
-    ids[-1].refuse(
-        (ids[-1].cells == "").to_numpy(), "is not an ID. Name the sample or drop the row."
-    )
-    keys = ids[0].cells if len(ids) == 1 else ids[0].cells + "\t" + ids[1].cells
+def _keys(ids: Sequence[pl.Series]) -> pl.Series:
+    """One string for each row's IID, or FID and IID."""
+    return ids[0] if len(ids) == 1 else ids[0] + "\t" + ids[1]
+
+
+def check_ids(ids: Sequence[Column], context: str = "") -> None:
+    """Refuse IDs that are empty or repeated."""
+    empty = (ids[-1].cells == "").to_numpy()
+    ids[-1].refuse(empty, "is not an ID. Name the sample or drop the row.")
+    keys = _keys([column.cells for column in ids])
     repeats = keys.is_duplicated()
     if repeats.any():
         first = keys.filter(repeats)[0]
         raise InputError(
             f"{ids[0].source}: sample {listed([first])} is repeated, on lines "
             f"{listed(ids[0].lines[(keys == first).to_numpy()])}. Keep one row for each sample."
+            + context
         )
-    return keys
 
 
 def join(ids: Sequence[Column], values: Sequence[Column], samples: pl.DataFrame) -> SampleTable:
     """Match rows to `samples` by IID, or by FID and IID."""
     source = ids[0].source
-    known = samples["IID"] if len(ids) == 1 else samples["FID"] + "\t" + samples["IID"]
+    known = _keys([samples["FID"], samples["IID"]][-len(ids) :])
     if len(ids) == 1 and (shared := known.is_duplicated()).any():
         raise InputError(
             f"{source} has no FID column, but the .fam has the same IID in several families "
             f"({listed(known.filter(shared).unique(maintain_order=True))}). Add an FID column."
         )
     position_of = {key: position for position, key in enumerate(known)}
-    given = ids[0].cells if len(ids) == 1 else ids[0].cells + "\t" + ids[1].cells
+    given = _keys([column.cells for column in ids])
     positions = np.array([position_of.get(key, -1) for key in given], int)
     rows = np.flatnonzero(positions >= 0)
     if not len(rows):
@@ -105,10 +109,7 @@ def join(ids: Sequence[Column], values: Sequence[Column], samples: pl.DataFrame)
             f"{source} has no sample in common with the genotypes. It has "
             f"{listed(given, 3) or 'no rows'}; the .fam has {listed(known, 3)}. {advice}"
         )
-    try:
-        sample_keys(ids)
-    except InputError as error:
-        raise InputError(f"{error} The .fam has {listed(known, 3)}.") from None
+    check_ids(ids, f" The .fam has {listed(known, 3)} (one line each).")
     columns = [column.take(rows) for column in values]
     return SampleTable(source, columns, positions[rows], len(samples), len(given) - len(rows))
 

@@ -81,8 +81,9 @@ def simulate(
     kinds = [types[locus % len(types)] for locus in range(loci)]
     causal = _choose_loci(genotypes.counts(threads), kinds, random)
     copies = genotypes.copies(causal)
+    missing_seed = int(random.integers(2**32))  # Always drawn, so `missing` changes nothing else.
     if missing:
-        hide_calls(packed, samples, missing, np.random.default_rng([seed, 1]).integers(2**32))
+        hide_calls(packed, samples, missing, missing_seed)
     design = random.normal(size=(samples, covariates))
     cohort = _cohort(genotypes, table, sex, design, random.normal(size=samples), threads)
     simulation = _with_loci(cohort, causal, copies, kinds, heritability, effects, random)

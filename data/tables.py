@@ -23,6 +23,11 @@ MISSING_WORDS = ("", ".", "na", "nan", "n/a", "#n/a", "<na>", "null")
 SPACES = " "
 _PROBED_LINES = 200
 _DECIMAL_COMMA = r"^[+-]?\d*,\d+([eE][+-]?\d+)?$"
+_AMBIGUOUS_MARK = (
+    "that could mark decimals or thousands. "
+    "Separate columns by tabs, and write numbers with a decimal point and no other mark."
+)
+_THOUSANDS_POINT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 _THOUSANDS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 
 
@@ -50,30 +55,34 @@ class Column:
             raise InputError(f"{self}, line {self.lines[row]}: {cell!r} {problem}")
 
     def words(self) -> pl.Series:
-        """The cells in lower case, with null for the usual spellings of a missing value."""
-        return self.cells.str.to_lowercase().replace(list(MISSING_WORDS), None)
+        """The cells in one case and spacing, with null for the spellings of a missing value."""
+        words = self.cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        return words.str.strip_suffix(".").replace(list(MISSING_WORDS), None)
 
     def numbers(self) -> Array:
         """The cells as numbers, with NaN for any that is not one."""
+        if self.decimal_comma:
+            self._check_points()
         numbers = self.cells.cast(pl.Float64, strict=False)
         if numbers.has_nulls():
             numbers = self._with_decimal_points().cast(pl.Float64, strict=False)
         return numbers.to_numpy(writable=True)
+
+    def _check_points(self) -> None:
+        """Where commas mark decimals, 1.234 beside 987 is more likely a thousand than one."""
+        grouped = self.cells.str.contains(_THOUSANDS_POINT)
+        all_grouped = (grouped == self.cells.str.contains(r"\.\d")).all()
+        if all_grouped and self.cells.str.contains(r"^[+-]?\d{3}$").any():
+            self.refuse(grouped.to_numpy(), f"has a point {_AMBIGUOUS_MARK}")
 
     def _with_decimal_points(self) -> pl.Series:
         cells = self.cells.str.replace("\N{MINUS SIGN}", "-", literal=True)
         commas = cells.str.contains(_DECIMAL_COMMA)
         if not commas.any():
             return cells
-        mixed = cells.str.contains(r"\.\d").any()
-        if mixed or not (
-            self.decimal_comma or (commas ^ cells.str.contains(_THOUSANDS_COMMA)).any()
-        ):
-            self.refuse(
-                commas.to_numpy(),
-                "has a comma that could mark decimals or thousands. "
-                "Write numbers with a decimal point and no thousands separator.",
-            )
+        decimal = self.decimal_comma or (commas & ~cells.str.contains(_THOUSANDS_COMMA)).any()
+        if not decimal or cells.str.contains(r"\.\d").any():
+            self.refuse(commas.to_numpy(), f"has a comma {_AMBIGUOUS_MARK}")
         return cells.str.replace(",", ".", literal=True)
 
 
@@ -143,10 +152,10 @@ def read_fixed_columns(path: PathLike, names: Sequence[str]) -> list[Column]:
             infer_schema=False,
             quote_char=None,
         )
-    except pl.exceptions.PolarsError:
+    except (pl.exceptions.PolarsError, OSError):
         frame = pl.DataFrame()
     if frame.width != len(names) or any(frame.null_count().row(0)) or '"' in text:
-        # Ten times slower, but it copes with padding and can name the line at fault.
+        # Slower, but it copes with padding and can name the line at fault.
         return _split(str(path), text, "\t").columns(names)
     lines = np.arange(1, frame.height + 1)
     return [Column(str(path), *named, lines) for named in zip(names, frame, strict=True)]

@@ -140,6 +140,7 @@ def test_a_second_id_column_is_never_taken_for_the_trait(study):
         ("IID,y\nI1,1\nI2,3,5\nI3,4\n", "line 3: expected 2 columns"),
         ('IID,y\nI1,"1\nI2,3\n', "line 2: a quote is not closed"),
         ("IID\ty\nI1\t1,234\nI2\t987\nI3\t5\n", "line 2.*decimals or thousands"),
+        ("IID;y\nI1;1.234\nI2;987\nI3;5\n", "line 2.*decimals or thousands"),
         ("IID y y\nI1 1 2\n", "several traits"),
         ("IID\nI1\n", "only sample IDs"),
         ("IID y\n", "no sample in common.*no rows"),
@@ -246,7 +247,7 @@ def test_zero_one_two(study):
 def test_text_covariates_are_categories(study):
     batch = np.arange(42) % 3
     words = np.array(["north wing", "South", "east"])[batch].tolist()
-    cohort = study.read(covar=study.table("covar", batch=with_cell(words, 1, "south")))
+    cohort = study.read(covar=study.table("covar", batch=["north\xa0 wing", "south.", *words[2:]]))
     assert cohort.covariate_names == ("batch=north wing", "batch=south")
     assert_same(cohort, study.read(covar=np.eye(3)[batch]))
     assert_same(cohort, study.read(covar=study.table("covar", batch=batch), categorical="batch"))
@@ -306,6 +307,10 @@ def test_objects_without_ids_must_match_the_fam(study):
         study.read(pheno=study.trait[1:])
     with pytest.raises(InputError, match="IDs or row numbers"):
         study.read(pheno=pd.Series(study.trait).sort_values())
+    for at, row in enumerate(study.fam):
+        row[1] = 100 + at
+    with pytest.raises(InputError, match="could be IDs"):
+        study.read(covar=pl.DataFrame({"mouse": range(141, 99, -1), "age": study.trait**2}))
 
 
 def test_keep_takes_a_list_of_iids_or_a_fam(study):
