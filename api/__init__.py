@@ -7,7 +7,22 @@ from importlib import import_module
 from typing import Any
 
 _MODULE_OF = {
+    "BetaBinomialSize": ".models.elicitation",
     "Cohort": ".data.cohort",
+    "Loci": ".models.loci",
+    "LociStep": ".samplers.step",
+    "ScaledInverseChiSquare": ".models.elicitation",
+    "Trait": ".models.trait",
+    "fit": ".fitting",
+    "load": ".storage",
+    "peltola": ".models.peltola",
+    "read_plink": ".data.plink",
+    "read_plink_traits": ".data.plink",
+    "save": ".storage",
+    "simulate": ".data.simulate",
+    "summarize": ".analysis.summarize",
+    "summary": ".analysis.results",
+    "table": ".analysis.results",
     "InputError": ".data.errors",
     "ScanPrior": ".models.scan_prior",
     "scan": ".scanning",

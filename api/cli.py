@@ -12,6 +12,7 @@ from .options import with_groups
 # Command NAME is the function NAME_command of the module NAME_command. Such a module imports its
 # libraries inside the function, so that no command pays for another's.
 COMMANDS = [
+    "fit",
     "scan",
     "simulate",
 ]

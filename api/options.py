@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .output import ResultFolder
 
 
-def _flag(panel: str, metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
+def flag(panel: str, metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **settings)
 
 
@@ -31,39 +31,39 @@ def comma_list(text: str | None) -> list[str] | None:
 class DataOptions:
     """Where the cohort is, and which of its samples and variants to analyse."""
 
-    bfile: Annotated[Path, _flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")]
+    bfile: Annotated[Path, flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")]
     pheno: Annotated[
-        Path | None, _flag("Data", "FILE", "Traits, by sample ID. By default, those of the .fam.")
+        Path | None, flag("Data", "FILE", "Traits, by sample ID. By default, those of the .fam.")
     ] = None
     pheno_name: Annotated[
-        str | None, _flag("Data", "NAME", "The trait: its name, or its number from 1.")
+        str | None, flag("Data", "NAME", "The trait: its name, or its number from 1.")
     ] = None
-    covar: Annotated[Path | None, _flag("Data", "FILE", "Covariates, by sample ID.")] = None
+    covar: Annotated[Path | None, flag("Data", "FILE", "Covariates, by sample ID.")] = None
     covar_name: Annotated[
-        str | None, _flag("Data", "A,B", "The covariates to use. By default, all.")
+        str | None, flag("Data", "A,B", "The covariates to use. By default, all.")
     ] = None
     covar_categorical: Annotated[
-        str | None, _flag("Data", "A,B", "Covariates whose numbers stand for categories.")
+        str | None, flag("Data", "A,B", "Covariates whose numbers stand for categories.")
     ] = None
     missing_phenotype: Annotated[
         str | None,
-        _flag("Data", "CODE", "What means missing in place of -9; 'none' makes -9 a number."),
+        flag("Data", "CODE", "What means missing in place of -9; 'none' makes -9 a number."),
     ] = None
     case: Annotated[
-        str | None, _flag("Data", "VALUE", "The value of a binary trait that marks a case.")
+        str | None, flag("Data", "VALUE", "The value of a binary trait that marks a case.")
     ] = None
     quantitative: Annotated[
-        bool, _flag("Data", None, "Read 0/1, 1/2 and 0/1/2 as measurements.", "--quantitative")
+        bool, flag("Data", None, "Read 0/1, 1/2 and 0/1/2 as measurements.", "--quantitative")
     ] = False
     chr_set: Annotated[
-        int, _flag("Data", "N", "The species' autosomes; the next number means X.")
+        int, flag("Data", "N", "The species' autosomes; the next number means X.")
     ] = 22
-    keep: Annotated[Path | None, _flag("Filters", "FILE", "Only these samples.")] = None
-    extract: Annotated[Path | None, _flag("Filters", "FILE", "Only these variant IDs.")] = None
-    chr: Annotated[str | None, _flag("Filters", "1-22,X", "Only these chromosomes.")] = None
-    maf: Annotated[float, _flag("Filters", "SHARE", "The least minor allele frequency.")] = 0.01
-    geno: Annotated[float, _flag("Filters", "SHARE", "The most missing calls of a variant.")] = 0.1
-    hwe: Annotated[float, _flag("Filters", "P", "The least Hardy-Weinberg p-value.")] = 0.0
+    keep: Annotated[Path | None, flag("Filters", "FILE", "Only these samples.")] = None
+    extract: Annotated[Path | None, flag("Filters", "FILE", "Only these variant IDs.")] = None
+    chr: Annotated[str | None, flag("Filters", "1-22,X", "Only these chromosomes.")] = None
+    maf: Annotated[float, flag("Filters", "SHARE", "The least minor allele frequency.")] = 0.01
+    geno: Annotated[float, flag("Filters", "SHARE", "The most missing calls of a variant.")] = 0.1
+    hwe: Annotated[float, flag("Filters", "P", "The least Hardy-Weinberg p-value.")] = 0.0
 
     def cohort(self, threads: int | None = None) -> "Cohort":
         """The cohort of one trait."""
@@ -116,15 +116,15 @@ def _limit_libraries(threads: int | None) -> int | None:
 class RunOptions:
     """Where results go, and how they are computed."""
 
-    out: Annotated[Path, _flag("Run", "DIR", "The folder for the results.")]
+    out: Annotated[Path, flag("Run", "DIR", "The folder for the results.")]
     overwrite: Annotated[
-        bool, _flag("Run", None, "Replace an earlier result in that folder.", "--overwrite")
+        bool, flag("Run", None, "Replace an earlier result in that folder.", "--overwrite")
     ] = False
     threads: Annotated[
         int | None,
-        _flag("Run", "N", "By default, every available core.", min=1, callback=_limit_libraries),
+        flag("Run", "N", "By default, every available core.", min=1, callback=_limit_libraries),
     ] = None
-    seed: Annotated[int, _flag("Run", "N", "The same seed gives the same result.", min=0)] = 0
+    seed: Annotated[int, flag("Run", "N", "The same seed gives the same result.", min=0)] = 0
 
     def folder(self, *results: str) -> "ResultFolder":
         """The output folder, for a `with` block. `results` are the command's files, or globs."""

@@ -1,0 +1,112 @@
+"""Each draw's effects, and the shares of the trait's variance that they explain.
+
+    heritability          = var(Xb) / (var(Xb) + var(Ea) + var(offset) + s2)
+    heritability_adjusted = var(MXb) / (var(MXb) + s2)
+
+The additive part of each is the variance of Xb's regression on the included loci's allele counts,
+and the rest is dominance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.compiled import Array, inner, kernel
+from ..data.products import INTERCEPT, Columns, term_product
+from ..models.codings import CODINGS
+from ..samplers.chain import Chain, restore
+from ..samplers.draws import Draws
+from ..samplers.effects import Effects, draw_effects
+from ..samplers.target import new_seed
+from ..samplers.terms import substitute_forward
+
+SCALARS = (
+    "heritability",
+    "heritability_additive",
+    "heritability_dominance",
+    "heritability_adjusted",
+    "heritability_adjusted_additive",
+    "heritability_adjusted_dominance",
+    "residual_variance",
+    "model_size",
+)
+_ADDITIVE = CODINGS["A"]
+_COLLINEAR = 1e-9
+
+
+class Described(NamedTuple):
+    scalars: Array  # (draws, SCALARS)
+    effects: Array  # (draws, slots, 2): on heterozygotes and homozygotes, in the trait's units
+
+
+def describe_draws(
+    chain: Chain, effects: Effects, draws: Draws, rng: np.random.Generator
+) -> Described:
+    count, slots, _ = draws.states.shape
+    described = Described(np.empty((count, len(SCALARS))), np.zeros((count, slots, 2), np.float32))
+    _describe(chain, effects, draws, described, new_seed(rng))
+    return described
+
+
+@inner
+def _product(
+    columns: Columns, slot: int, other: int, theirs: tuple[float, float], covariates: int
+) -> tuple[float, float]:
+    """A slot's two columns times a term, with the intercept and all but `covariates` taken out."""
+    het = term_product(columns.gram, slot, (1.0, 0.0), other, theirs)
+    hom = term_product(columns.gram, slot, (0.0, 1.0), other, theirs)
+    sums = columns.sums
+    for column in range(INTERCEPT + 1, INTERCEPT + 1 + covariates):
+        along = theirs[0] * sums[other, 0, column] + theirs[1] * sums[other, 1, column]
+        het, hom = het + sums[slot, 0, column] * along, hom + sums[slot, 1, column] * along
+    return het, hom
+
+
+@inner
+def _genetic_squares(
+    columns: Columns, effects: Array, size: int, covariates: int, lower: Array
+) -> tuple[float, float]:
+    """The sum of squares of Xb, and of its regression on allele counts."""
+    total, products = 0.0, lower[size]
+    for slot in range(size):
+        row, products[slot] = lower[slot], 0.0
+        for other in range(size):
+            het, hom = _product(
+                columns, slot, other, (effects[other, 0], effects[other, 1]), covariates
+            )
+            total += effects[slot, 0] * het + effects[slot, 1] * hom
+            products[slot] += _ADDITIVE[0] * het + _ADDITIVE[1] * hom
+        for other in range(slot + 1):
+            het, hom = _product(columns, slot, other, _ADDITIVE, covariates)
+            row[other] = _ADDITIVE[0] * het + _ADDITIVE[1] * hom
+        pivot = row[slot] - substitute_forward(lower, slot, row)
+        row[slot] = np.sqrt(pivot) if pivot > _COLLINEAR * (1.0 + row[slot]) else np.inf
+    return max(total, 0.0), min(substitute_forward(lower, size, products), max(total, 0.0))
+
+
+@kernel
+def _describe(
+    chain: Chain, effects: Effects, draws: Draws, described: Described, seed: int
+) -> None:
+    np.random.seed(seed)
+    samples, offset = len(chain.design.lanes), chain.prior.offset
+    covariates = samples - chain.prior.contrasts - 1
+    for draw in range(len(draws.states)):
+        restore(chain, draws.hyperparameters[draw], draws.states[draw], draws.variances[draw])
+        draw_effects(chain, effects)
+        size, noise, out = chain.included.size[0], effects.variance[0], described.scalars[draw]
+        explained = offset.var() if len(offset) else 0.0
+        for column in range(INTERCEPT + 1, INTERCEPT + 1 + covariates):
+            explained += effects.covariates[column] ** 2 / (samples - 1)
+        for first, kept, others in ((0, covariates, noise + explained), (3, 0, noise)):
+            if first == 0 or covariates:
+                total, additive = _genetic_squares(
+                    chain.columns, effects.genotypes, size, kept, chain.factor.lower
+                )
+            whole = total + (samples - 1) * others
+            out[first], out[first + 1] = total / whole, additive / whole
+            out[first + 2] = (total - additive) / whole
+        out[6], out[7] = noise, size
+        for slot in range(size):
+            for plane in range(2):
+                described.effects[draw, slot, plane] = effects.genotypes[slot, plane]

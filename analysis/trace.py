@@ -1,0 +1,69 @@
+"""All that is kept of a run's draws."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.compiled import Array
+from ..models.space import EMPTY, ROW, TYPE, Space
+from ..samplers.draws import Draws, pad_slots
+from .convergence import Verdict, check_convergence
+from .heritability import SCALARS, Described
+from .regions import Regions
+
+
+class Trace(NamedTuple):
+    """Compact draws with their effects. In a whole run, the chains follow one another."""
+
+    draws: Draws
+    described: Described
+    statistics: dict[str, Array]
+    chains: int = 1
+
+    @staticmethod
+    def join(parts: Sequence["Trace"], chains: int = 1) -> "Trace":
+        draws = Draws.join([part.draws for part in parts])
+        effects = [pad_slots(part.described.effects, draws.states.shape[1], 0) for part in parts]
+        scalars = [part.described.scalars for part in parts]
+        statistics = {
+            name: np.concatenate([part.statistics[name] for part in parts])
+            for name in parts[0].statistics
+        }
+        described = Described(np.concatenate(scalars), np.concatenate(effects))
+        return Trace(draws, described, statistics, chains)
+
+    @property
+    def length(self) -> int:
+        """The draws in each chain."""
+        return len(self.draws.states) // self.chains
+
+    def take(self, chosen: slice) -> "Trace":
+        """Some draws of a single chain."""
+        described = Described(*(values[chosen] for values in self.described))
+        statistics = {name: values[chosen] for name, values in self.statistics.items()}
+        return Trace(self.draws.take(chosen), described, statistics)
+
+    def by_chain(self, values: Array) -> Array:
+        return values.reshape(self.chains, self.length, *values.shape[1:])
+
+    def scalar(self, name: str) -> Array:
+        values = self.by_chain(self.described.scalars[:, SCALARS.index(name)])
+        return values.astype(np.int32) if name == "model_size" else np.ascontiguousarray(values)
+
+    def variants(self, space: Space) -> Array:
+        """(chain, draw, slot): positions in the cohort's variants, or EMPTY."""
+        rows = self.by_chain(self.draws.states[:, :, ROW])
+        return np.where(rows == EMPTY, EMPTY, space.layout.variant_of_row[rows])
+
+    def reported_types(self, space: Space) -> Array:
+        """(chain, draw, slot): positions in `space.reported_types`, or EMPTY."""
+        types, layout = self.by_chain(self.draws.states[:, :, TYPE]), space.layout
+        return np.where(
+            types == EMPTY, EMPTY, layout.reported[layout.rare[self.variants(space)], types]
+        )
+
+    def verdict(self, space: Space, regions: Regions) -> Verdict:
+        scalars = {name: self.scalar(name) for name in ("heritability", "model_size")}
+        names = space.cohort.variants["variant_id"]
+        return check_convergence(scalars, self.variants(space), regions, names)

@@ -1,0 +1,76 @@
+"""`bayesloci fit`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .options import DataOptions, RunOptions, comma_list, flag
+
+NOT_CONVERGED = 3
+
+
+def fit_command(
+    data: DataOptions,
+    run: RunOptions,
+    types: Annotated[
+        str, flag("Model", "A,AH", "The types of effect, among A, H, D, R and AH; or 'pseudo'.")
+    ] = "A,AH",
+    expected_loci: Annotated[
+        float | None,
+        flag("Model", "N", "The prior mean. By default 30, or a tenth of the variants if less."),
+    ] = None,
+    loci_variance: Annotated[
+        float | None, flag("Model", "N", "The prior variance. By default about the mean squared.")
+    ] = None,
+    heritability: Annotated[
+        float | None,
+        flag("Model", "SHARE", "Expected, of what the covariates leave. By default 0.3."),
+    ] = None,
+    min_genotype_count: Annotated[
+        int | None,
+        flag("Model", "N", "With fewer minor homozygotes a SNP is additive. By default 5.", min=0),
+    ] = None,
+    regions: Annotated[
+        str, flag("Model", "ld|map|FILE", "LD blocks, gaps over 0.01 cM, or a BED file of genes.")
+    ] = "ld",
+    chains: Annotated[int, flag("Run", "N", "Chains, from dispersed starts.")] = CHAINS,
+    draws: Annotated[
+        int | None, flag("Run", "N", "Draws in each chain. By default, until converged.")
+    ] = None,
+    tune: Annotated[int, flag("Run", "N", "Tuning draws, which are discarded.")] = TUNE,
+    time_limit: Annotated[
+        float, flag("Run", "SECONDS", "Stop sampling then, keep the draws, and exit with code 3.")
+    ] = TIME_LIMIT,
+) -> None:
+    """Find the loci behind a trait, by Bayesian variable selection over the whole genome."""
+    from .analysis.results import summary
+    from .closing import closing_lines
+    from .fitting import fit
+    from .storage import FILES, write_result
+
+    priors: dict[str, Any] = {
+        "expected_loci": expected_loci,
+        "loci_variance": loci_variance,
+        "heritability": heritability,
+        "min_genotype_count": min_genotype_count,
+        **({"pseudo": True} if types.lower() == "pseudo" else {"types": comma_list(types)}),
+    }
+    with run.folder(*FILES) as folder:
+        cohort = data.cohort(run.threads)
+        typer.echo("\n".join(cohort.log_lines()), err=True)
+        result = fit(
+            cohort,
+            chains=chains,
+            draws=draws,
+            tune=tune,
+            time_limit=time_limit,
+            regions=regions,
+            seed=run.seed,
+            threads=run.threads,
+            **{name: value for name, value in priors.items() if value is not None},
+        )
+        write_result(result, folder)
+    typer.echo("\n".join([*closing_lines(result), f"Results are in {run.out}."]))
+    if summary(result)["settings"]["timed_out"]:
+        raise typer.Exit(NOT_CONVERGED)

@@ -1,0 +1,53 @@
+"""A result as a folder of files."""
+
+from pathlib import Path
+
+import polars as pl
+import xarray as xr
+
+from .analysis.results import FORMAT_VERSION, TABLES, as_group, summary, table
+from .data.errors import InputError
+from .output import ResultFolder
+
+FILES = (*(f"{name}.tsv" for name in TABLES), "posterior.nc", "summary.json")
+# Writing a million names to netCDF takes longer than the rest, so only variants.tsv has them.
+_NAMES = ("chromosome", "variant_id", "effect_allele", "other_allele")
+
+
+def save(result: xr.DataTree, folder: str | Path, *, overwrite: bool = False) -> None:
+    """Write a result's files, as `bayesloci fit` does."""
+    with ResultFolder(folder, FILES, overwrite) as held:
+        write_result(result, held)
+
+
+def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
+    stored = result.copy()
+    stored["variants"] = result["variants"].to_dataset().drop_vars(_NAMES)
+    with folder.writing("posterior.nc") as path:
+        stored.to_netcdf(path, engine="h5netcdf")
+    for name in TABLES:
+        folder.write_table(f"{name}.tsv", table(result, name))
+    folder.write_json("summary.json", summary(result))
+
+
+def load(folder: str | Path) -> xr.DataTree:
+    """Read a result that `save` or `bayesloci fit` wrote."""
+    folder = Path(folder)
+    if absent := [
+        name for name in ("posterior.nc", "variants.tsv") if not (folder / name).is_file()
+    ]:
+        raise InputError(f"{folder} is not a result of `bayesloci fit`: it has no {absent[0]}.")
+    result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
+    if (found := result.attrs.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{folder / 'posterior.nc'} has format version {found}, and this bayesloci reads "
+            f"{FORMAT_VERSION}. Open it with the version that wrote it, or a later one."
+        )
+    names = pl.read_csv(folder / "variants.tsv", separator="\t", columns=_NAMES, infer_schema=False)
+    numbers = table(result, "variants")
+    if len(names) != len(numbers):
+        raise InputError(f"{folder / 'variants.tsv'} no longer has its {len(numbers):,} rows.")
+    result["variants"] = as_group(
+        "variants", names.insert_column(1, numbers[:, 0]).hstack(numbers[:, 1:])
+    )
+    return result

@@ -1,0 +1,250 @@
+"""Inner products of loci with each other, the response and the covariates.
+
+This is all that a collapsed likelihood needs of genotypes, so nothing above it reads a call.
+A loaded locus is two columns, its indicators of heterozygotes and of minor homozygotes, in which
+missing calls take their latent values. Every term is a combination of the two.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .cohort import Cohort
+from .compiled import Array, inlined, inner
+from .intrinsics import lowest_bit
+from .planes import (
+    EVEN_BITS,
+    HETEROZYGOUS,
+    HOMOZYGOUS,
+    MISSING,
+    ONE,
+    PackedCalls,
+    count_bits,
+    empty_lane_list,
+    joint_counts,
+    list_lanes,
+    load_planes,
+    sum_rows,
+)
+
+CALLS_PER_WORD = 15  # Latent calls are stored two bits each, in non-negative 32-bit words.
+RESPONSE, INTERCEPT = 0, 1
+
+
+class Design(NamedTuple):
+    """A cohort, for compiled code. M projects out the intercept and the covariates."""
+
+    calls: PackedCalls
+    counts: Array  # (variants, 4), as in Cohort
+    lanes: Array  # each sample's row of `matrix`
+    matrix: Array  # M times the response, then the covariates' basis
+    projection: Array  # the response's product with each column of `matrix`: y'My, then Q'y
+    sums: Array  # `matrix` summed by each variant's observed classes; empty if the response moves
+
+
+class Columns(NamedTuple):
+    """The loaded loci, one to a slot."""
+
+    planes: Array  # (slots, 3, words)
+    sums: Array  # (slots, 2, width): products with the columns of Design.matrix
+    gram: Array  # (slots, slots, 4): Z_a'M Z_b by rows, for slots a >= b
+    lanes: Array  # workspace
+
+
+def make_design(cohort: Cohort, *, fixed_response: bool, threads: int | None = None) -> Design:
+    genotypes = cohort.genotypes
+    columns = np.column_stack([cohort.residualise(cohort.trait), cohort.basis])
+    if fixed_response:
+        sums = genotypes.class_sums(columns, threads)
+    else:
+        sums = np.empty((0, 2, columns.shape[1]))
+    counts = np.ascontiguousarray(cohort.counts, np.int64)
+    matrix = genotypes.spread(columns)
+    projection = np.zeros(matrix.shape[1])
+    projection[: columns.shape[1]] = (
+        columns[:, RESPONSE] @ columns[:, RESPONSE],
+        *(cohort.trait @ cohort.basis),
+    )
+    return Design(genotypes.calls, counts, genotypes.lanes, matrix, projection, sums)
+
+
+def empty_columns(design: Design, slots: int) -> Columns:
+    return Columns(
+        np.zeros((slots, 3, len(design.calls.mask)), np.uint64),
+        np.zeros((slots, 2, design.matrix.shape[1])),
+        np.zeros((slots, slots, 4)),
+        empty_lane_list(design.calls),
+    )
+
+
+@inner
+def list_missing(planes: Array, lanes: Array) -> int:
+    """Write the lanes of the missing calls, in the samples' order, and return their number."""
+    count = 0
+    for word in range(planes.shape[1]):
+        for half in (EVEN_BITS, ~EVEN_BITS):
+            bits = planes[MISSING, word] & half
+            while bits:
+                lanes[count] = 64 * word + lowest_bit(bits)
+                count += 1
+                bits &= bits - ONE
+    return count
+
+
+@inlined
+def call_at(planes: Array, lane: int) -> int:
+    word, shift = lane >> 6, np.uint64(lane & 63)
+    heterozygous = np.int64((planes[HETEROZYGOUS, word] >> shift) & ONE)
+    return heterozygous + 2 * np.int64((planes[HOMOZYGOUS, word] >> shift) & ONE)
+
+
+@inlined
+def set_call(planes: Array, lane: int, copies: int) -> None:
+    word, shift = lane >> 6, np.uint64(lane & 63)
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        kept = planes[plane, word] & ~(ONE << shift)
+        planes[plane, word] = kept | (np.uint64(copies == plane + 1) << shift)
+
+
+@inlined
+def draw_call(none: float, one: float, two: float) -> int:
+    """Draw 0, 1 or 2 copies in proportion to these weights."""
+    position = np.random.random() * (none + one + two)
+    return np.int64(position >= none) + np.int64(position >= none + one)
+
+
+@inner
+def load_locus(design: Design, columns: Columns, slot: int, variant: int) -> None:
+    """Load a variant, and draw its missing calls from their prior."""
+    planes, counts = columns.planes[slot], design.counts[variant]
+    load_planes(design.calls, variant, planes)
+    if counts[3]:
+        for index in range(list_missing(planes, columns.lanes)):
+            set_call(planes, columns.lanes[index], draw_call(counts[0], counts[1], counts[2]))
+
+
+@inner
+def read_latent_calls(planes: Array, lanes: Array, words: Array) -> None:
+    for index in range(list_missing(planes, lanes)):
+        word, place = divmod(index, CALLS_PER_WORD)
+        set_call(planes, lanes[index], (words[word] >> 2 * place) & 3)
+
+
+@inner
+def write_latent_calls(planes: Array, lanes: Array, words: Array) -> None:
+    """Pack a locus's latent calls into `words`, which must hold zeros."""
+    for index in range(list_missing(planes, lanes)):
+        word, place = divmod(index, CALLS_PER_WORD)
+        words[word] |= call_at(planes, lanes[index]) << 2 * place
+
+
+@inner
+def sum_classes(design: Design, columns: Columns, slot: int, variant: int) -> None:
+    """Find a loaded locus's products with the response and the covariates."""
+    planes, sums = columns.planes[slot], columns.sums[slot]
+    if not len(design.sums):
+        for plane in (HETEROZYGOUS, HOMOZYGOUS):
+            sum_rows(planes[plane], design.matrix, columns.lanes, sums[plane])
+        return
+    width = design.sums.shape[2]
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        for column in range(width):
+            sums[plane, column] = design.sums[variant, plane, column]
+    if design.counts[variant, 3]:
+        for index in range(list_missing(planes, columns.lanes)):
+            lane = columns.lanes[index]
+            copies = call_at(planes, lane)
+            for column in range(width if copies else 0):
+                sums[copies - 1, column] += design.matrix[lane, column]
+
+
+@inner
+def cross_with_earlier(planes: Array, sums: Array, slot: int, gram: Array) -> None:
+    """Fill a slot's row of the Gram matrix, up to itself."""
+    own = sums[slot]
+    for other in range(slot + 1):
+        counts = joint_counts(planes[slot], planes[other])
+        het_het, het_hom = float(counts[0]), float(counts[1])
+        hom_het, hom_hom = float(counts[2]), float(counts[3])
+        for column in range(INTERCEPT, sums.shape[2]):
+            het, hom = sums[other, HETEROZYGOUS, column], sums[other, HOMOZYGOUS, column]
+            het_het -= own[HETEROZYGOUS, column] * het
+            het_hom -= own[HETEROZYGOUS, column] * hom
+            hom_het -= own[HOMOZYGOUS, column] * het
+            hom_hom -= own[HOMOZYGOUS, column] * hom
+        block = gram[slot, other]
+        block[0], block[1], block[2], block[3] = het_het, het_hom, hom_het, hom_hom
+
+
+@inner
+def take_products(design: Design, columns: Columns, slot: int, variant: int) -> None:
+    """Find every product of a loaded locus, given those of the slots before it."""
+    sum_classes(design, columns, slot, variant)
+    cross_with_earlier(columns.planes, columns.sums, slot, columns.gram)
+
+
+@inlined
+def term_product(
+    gram: Array, slot: int, coding: tuple[float, float], other: int, theirs: tuple[float, float]
+) -> float:
+    """The product under M of two terms, each a coding of a slot's two columns."""
+    if slot < other:
+        slot, coding, other, theirs = other, theirs, slot, coding
+    by_het = gram[slot, other, 0] * theirs[0] + gram[slot, other, 1] * theirs[1]
+    by_hom = gram[slot, other, 2] * theirs[0] + gram[slot, other, 3] * theirs[1]
+    return coding[0] * by_het + coding[1] * by_hom
+
+
+@inner
+def residual_product(columns: Columns, slot: int, plane: int, effects: Array, size: int) -> float:
+    """One of a slot's columns times M(y - Xb), for these effects of the first `size` slots."""
+    product, column = columns.sums[slot, plane, RESPONSE], (1.0 - plane, 1.0 * plane)
+    for other in range(size):
+        theirs = (effects[other, HETEROZYGOUS], effects[other, HOMOZYGOUS])
+        product -= term_product(columns.gram, slot, column, other, theirs)
+    return product
+
+
+@inner
+def squared_correlation(first: Array, second: Array, samples: int) -> float:
+    """r^2 between the allele counts of two loaded loci."""
+    het_het, het_hom, hom_het, hom_hom = joint_counts(first, second)
+    het, hom = count_bits(first[HETEROZYGOUS]), count_bits(first[HOMOZYGOUS])
+    their_het, their_hom = count_bits(second[HETEROZYGOUS]), count_bits(second[HOMOZYGOUS])
+    total, their_total = het + 2.0 * hom, their_het + 2.0 * their_hom
+    covariance = samples * (het_het + 2.0 * (het_hom + hom_het) + 4 * hom_hom) - total * their_total
+    variance = samples * (het + 4.0 * hom) - total**2
+    their_variance = samples * (their_het + 4.0 * their_hom) - their_total**2
+    return covariance**2 / max(variance * their_variance, 1.0)
+
+
+@inlined
+def copy_calls(columns: Columns, source: int, target: int) -> None:
+    for plane in range(3):
+        for word in range(columns.planes.shape[2]):
+            columns.planes[target, plane, word] = columns.planes[source, plane, word]
+
+
+@inner
+def move_last(columns: Columns, last: int, hole: int) -> None:
+    """Move the last loaded locus, with its products, to an earlier slot."""
+    copy_calls(columns, last, hole)
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        for column in range(columns.sums.shape[2]):
+            columns.sums[hole, plane, column] = columns.sums[last, plane, column]
+    gram = columns.gram
+    for entry, transposed in ((0, 0), (1, 2), (2, 1), (3, 3)):
+        for other in range(hole):
+            gram[hole, other, entry] = gram[last, other, entry]
+        for other in range(hole + 1, last):
+            gram[other, hole, transposed] = gram[last, other, entry]
+        gram[hole, hole, entry] = gram[last, last, entry]
+
+
+@inner
+def subtract_effects(planes: Array, lanes: Array, effects: Array, vector: Array) -> None:
+    """Take a locus's effects on heterozygotes and homozygotes from a vector over the lanes."""
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        effect = effects[plane]
+        for index in range(list_lanes(planes[plane], lanes)):
+            vector[lanes[index]] -= effect

@@ -1,0 +1,208 @@
+"""The prior on which loci affect a trait, and how."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import _logprob
+from pymc.util import check_dist_not_registered
+
+from ..data.cohort import Cohort
+from ..data.compiled import Array
+from ..data.errors import InputError
+from .codings import MIN_GENOTYPE_COUNT
+from .elicitation import BetaBinomialSize
+from .ops import LogSubsets, Lookup, Members, Tensor
+from .space import CALLS, EMPTY, ROW, TYPE, Space
+from .subsets import draw_subset
+from .variables import SpaceVariable, is_given, vector_parameter
+
+DEFAULT_SLOTS = 512
+
+
+class Loci:
+    """Declare the set of loci, their types and their missing calls, in the current model.
+
+        k ~ size
+        P(loci | k) = prod(w_j) / e_k(w)      w = exp(log_weight), or 1: then 1 / C(p, k)
+        types ~ Dirichlet-multinomial(type_weights), or Categorical(type_probabilities)
+        missing calls ~ the SNP's observed genotype frequencies
+
+    Any argument that is a number may be a PyMC variable instead.
+
+    Parameters
+    ----------
+    types
+        Any of A (additive), H (heterozygous), D (dominant), R (recessive) and AH (both A and H).
+    size
+        An unnamed discrete distribution, such as `pm.Poisson.dist(10)`, or a `BetaBinomialSize`.
+    log_weight
+        One for each of `cohort.variants`.
+    locus_variance
+        An unnamed positive distribution. Each locus has its own draw from it, which multiplies
+        the variance of its effects and so gives them heavy tails.
+    pseudo
+        Make each SNP's A and H terms separate candidates, so that `size` counts terms.
+    min_genotype_count
+        A SNP with fewer minor homozygotes acts additively, whatever its type.
+    slots
+        Room for this many loci. Sampling stops with an error if the posterior wants more.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cohort: Cohort,
+        *,
+        types: Sequence[str] = ("A", "AH"),
+        size: BetaBinomialSize | Tensor = None,
+        type_weights: Any = None,
+        type_probabilities: Any = None,
+        log_weight: Any = None,
+        locus_variance: Tensor = None,
+        pseudo: bool = False,
+        min_genotype_count: int = MIN_GENOTYPE_COUNT,
+        slots: int = DEFAULT_SLOTS,
+    ) -> None:
+        if slots < 1:
+            raise InputError(f"`slots` must be at least 1, not {slots}.")
+        if (type_weights is not None) + (type_probabilities is not None) + pseudo > 1:
+            raise InputError("Give only one of `type_weights`, `type_probabilities` and `pseudo`.")
+        if type_weights is None and type_probabilities is None and not pseudo:
+            type_weights = 1.0
+        self.space = space = Space(
+            cohort, types, pseudo=pseudo, min_genotype_count=min_genotype_count, slots=slots
+        )
+        size = BetaBinomialSize() if size is None else size
+        if isinstance(size, BetaBinomialSize):
+            size = size.distribution(space.candidates)
+        if not _checked_distribution("size", size).dtype.startswith("int"):
+            raise InputError("`size` must be a discrete distribution, such as pm.Poisson.dist(10).")
+        log_weight = vector_parameter("log_weight", log_weight, cohort.variant_count, "variants")
+        parameters = LociParameters(
+            size,
+            pt.exp(log_weight - log_weight.max()) if is_given(log_weight) else log_weight,
+            vector_parameter("type_weights", type_weights, len(space.types), "types"),
+            vector_parameter("type_probabilities", type_probabilities, len(space.types), "types"),
+        )
+        shape = f"({space.slots},{CALLS + space.call_words})"
+        variable = LociVariable(space, signature=f"(),(a),(b),(c)->{shape}").declare(*parameters)
+        # Until the step has registered itself, `pm.sample()` would silently use Metropolis.
+        import_module("..samplers.step", __package__)
+        model = pm.modelcontext(None)
+        model.add_coord("kind", space.kinds)
+        self.state = model.register_rv(variable, f"{name}_state")
+        self.rows = pm.Deterministic(name, self.state[:, ROW])
+        self.variances = pt.constant(np.empty(0))
+        if locus_variance is not None:
+            draws = change_dist_size(
+                _checked_distribution("locus_variance", locus_variance), space.slots
+            )
+            variable = LocusVarianceVariable.declare(draws, self.state)
+            self.variances = model.register_rv(variable, f"{name}_variance")
+
+
+def _checked_distribution(name: str, distribution: Tensor) -> Tensor:
+    if getattr(distribution, "owner", None) is None or distribution.ndim != 0:
+        raise InputError(f"`{name}` must be a distribution of one value, made with `.dist()`.")
+    check_dist_not_registered(distribution)
+    return distribution
+
+
+class LociParameters(NamedTuple):
+    size: Tensor
+    weight: Tensor
+    type_weights: Tensor
+    type_probabilities: Tensor
+
+
+class LociVariable(SpaceVariable):
+    """The state of `models.space`. Every arrangement of a set over the slots is as likely."""
+
+    name = "loci"
+    dtype = "int32"
+    _print_name = ("Loci", r"\operatorname{Loci}")
+
+    def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
+        size, weight, type_weights, type_probabilities = arguments[:-1]
+        space = self.space
+        owner = np.repeat(np.arange(len(space.rare)), space.layout.multiplicity)
+        chosen = draw_subset(weight[owner] if len(weight) else np.ones(len(owner)), size, rng)
+        variants, position = np.unique(owner[chosen], return_inverse=True)
+        if len(variants) > space.slots:
+            raise InputError(f"The prior drew {len(variants)} loci: give `Loci` more `slots`.")
+        if space.pseudo:  # A SNP's first candidate is its A term, and its second its H term.
+            terms = 1 + chosen - np.searchsorted(owner, owner[chosen])
+            types = np.bincount(position, terms).astype(int) - 1
+        else:
+            shares = rng.dirichlet(type_weights) if len(type_weights) else type_probabilities
+            types = rng.choice(len(shares), len(variants), p=shares / shares.sum())
+        calls = [space.draw_calls(variant, rng) for variant in variants]
+        return rng.permutation(space.state_of(variants, types, calls))
+
+
+def _log_rising(start: Tensor, steps: Tensor) -> Tensor:
+    return pt.gammaln(start + steps) - pt.gammaln(start)
+
+
+@_logprob.register(LociVariable)
+def _loci_logp(op: LociVariable, values: list[Tensor], *inputs: Tensor, **kwargs: Any) -> Tensor:
+    space, prior = op.space, LociParameters(*inputs[2:])
+    members = Members(*Lookup("members", space)(values[0]))
+    loci, units = members.variants.shape[0], pt.constant(space.layout.units)[members.types]
+    size = units.sum()
+
+    log_density = pm.logp(prior.size, size) + members.log_calls
+    log_density -= _log_rising(space.slots - loci + 1.0, loci)  # The arrangements of the set.
+    if is_given(prior.weight):
+        log_density += (units * pt.log(prior.weight[members.variants])).sum()
+        log_density -= LogSubsets()(prior.weight, pt.constant(space.layout.multiplicity), size)
+    else:
+        log_density -= _log_rising(space.candidates - size + 1.0, size) - pt.gammaln(size + 1.0)
+
+    if is_given(weights := prior.type_weights):
+        tally = pt.eq(members.types[:, None], np.arange(len(space.types))).sum(axis=0)
+        log_density += _log_rising(weights, tally).sum() - _log_rising(weights.sum(), loci)
+    if is_given(shares := prior.type_probabilities):
+        log_density += pt.log(shares[members.types] / shares.sum()).sum()
+    return log_density
+
+
+@_support_point.register(LociVariable)
+def _loci_support_point(op: LociVariable, variable: Tensor, *inputs: Tensor) -> Tensor:
+    """The fewest loci that the prior allows, which is usually none."""
+    space, prior = op.space, LociParameters(*inputs[2:])
+    fewest = pt.argmax(pt.isfinite(pm.logp(prior.size, np.arange(space.slots + 1))))
+    order = pt.argsort(-prior.weight) if is_given(prior.weight) else pt.arange(space.slots)
+    likeliest = pt.argmax(prior.type_probabilities) if is_given(prior.type_probabilities) else 0
+    state = pt.constant(space.empty_state())
+    state = state[:fewest, ROW].set(pt.constant(space.layout.rows)[order[:fewest]])
+    return state[:fewest, TYPE].set(pt.cast(likeliest, "int32"))
+
+
+class LocusVarianceVariable(SymbolicRandomVariable):
+    """A draw from the user's distribution for each filled slot, and 1 for each empty one."""
+
+    extended_signature = "(s),(s,f)->(s)"
+    _print_name = ("LocusVariance", r"\operatorname{LocusVariance}")
+
+    @classmethod
+    def declare(cls, draws: Tensor, state: Tensor) -> Tensor:
+        inputs = [draws.type(), state.type()]
+        output = pt.where(pt.eq(inputs[1][:, ROW], EMPTY), 1.0, inputs[0]).astype("float64")
+        return cls(inputs=inputs, outputs=[output])(draws, state)
+
+
+@_logprob.register(LocusVarianceVariable)
+def _variance_logp(op: Any, values: list[Tensor], draws: Tensor, state: Tensor, **_: Any) -> Tensor:
+    return pt.where(pt.eq(state[:, ROW], EMPTY), 0.0, pm.logp(draws, values[0])).sum()
+
+
+@_support_point.register(LocusVarianceVariable)
+def _variance_support_point(op: Any, variable: Tensor, draws: Tensor, state: Tensor) -> Tensor:
+    return pt.where(pt.eq(state[:, ROW], EMPTY), 1.0, draws)

@@ -1,0 +1,174 @@
+"""The space of models: which loci and types there can be, and how a state is stored.
+
+A state is an integer matrix with a row for each slot: the locus's row of the .bim, its type, and
+its latent calls. An empty slot holds -1, -1 and zeros. Loci may sit in any slots.
+"""
+
+import secrets
+import weakref
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..data.cohort import Cohort
+from ..data.compiled import Array, inner, kernel
+from ..data.errors import InputError
+from ..data.planes import load_planes
+from ..data.products import (
+    CALLS_PER_WORD,
+    Columns,
+    Design,
+    empty_columns,
+    make_design,
+    read_latent_calls,
+    take_products,
+)
+from ..data.reference import by_reference
+from .codings import CODINGS, TYPES, additive_only
+
+ROW, TYPE, CALLS = 0, 1, 2
+EMPTY = -1
+PSEUDO_TYPES = ("A", "H", "AH")
+
+
+class Layout(NamedTuple):
+    """The space, for compiled code. Tables by type have a second copy for additive-only SNPs."""
+
+    rows: Array  # each variant's row of the .bim
+    variant_of_row: Array  # and back; EMPTY for a row that was left out
+    rare: Array  # 1 for an additive-only variant, else 0
+    multiplicity: Array  # the candidates that each variant offers
+    units: Array  # (type,): what a locus adds to the size that the prior counts
+    allowed: Array  # (rare, type)
+    kinds: Array  # (rare, type, 2): whose scale each term takes; EMPTY for no term
+    codings: Array  # (rare, type, 2, 2): each term's value in heterozygotes and homozygotes
+    reported: Array  # (rare, type): the position in `reported_types`
+
+
+class Space:
+    """The candidates of a cohort under a set of types."""
+
+    by_handle: ClassVar[weakref.WeakValueDictionary[int, "Space"]] = weakref.WeakValueDictionary()
+
+    def __init__(
+        self,
+        cohort: Cohort,
+        types: Sequence[str],
+        *,
+        pseudo: bool = False,
+        min_genotype_count: int,
+        slots: int,
+    ) -> None:
+        self.cohort, self.pseudo = cohort, pseudo
+        self.types = PSEUDO_TYPES if pseudo else _checked(types)
+        self.kinds = tuple(kind for kind in CODINGS if kind in "".join(self.types))
+        self.rare = additive_only(cohort.counts, min_genotype_count)
+        names = {self._reported(name, rare) for name in self.types for rare in set(self.rare)}
+        self.reported_types = tuple(name for name in TYPES if name in names)
+        self.slots = min(slots, cohort.variant_count)
+        self.call_words = -(-int(cohort.counts[:, 3].max()) // CALLS_PER_WORD)
+        self.layout = self._layout()
+        self.candidates = int(self.layout.multiplicity.sum())
+        self.handle = secrets.randbits(62)
+        self.by_handle[self.handle] = self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_workspace"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.by_handle[self.handle] = self
+
+    def __str__(self) -> str:
+        return "pseudo" if self.pseudo else "/".join(self.types)
+
+    def _reported(self, name: str, rare: bool) -> str:
+        return "A" if rare else "AH" if self.pseudo and name == "H" else name
+
+    def _layout(self) -> Layout:
+        shape = (2, len(self.types))
+        kinds, codings = np.full((*shape, 2), EMPTY), np.zeros((*shape, 2, 2))
+        reported = np.zeros(shape, np.int8)
+        for rare, position in np.ndindex(shape):
+            name = self.types[position]
+            for term, kind in enumerate("A" if rare else name):
+                kinds[rare, position, term] = self.kinds.index(kind) if kind in self.kinds else 0
+                codings[rare, position, term] = CODINGS[kind]
+            if (label := self._reported(name, bool(rare))) in self.reported_types:
+                reported[rare, position] = self.reported_types.index(label)
+        allowed = np.ones(shape)
+        allowed[1, 1:] = not self.pseudo
+        rows = self.cohort.variants["row"].to_numpy().astype(np.int32)
+        variant_of_row = np.full(rows.max() + 1, EMPTY, np.int32)
+        variant_of_row[rows] = np.arange(len(rows))
+        multiplicity = (1 + (self.pseudo & ~self.rare)).astype(np.int8)
+        units = np.array([len(name) if self.pseudo else 1 for name in self.types])
+        rare_flags = self.rare.astype(np.int8)
+        return Layout(
+            rows, variant_of_row, rare_flags, multiplicity, units, allowed, kinds, codings, reported
+        )
+
+    def empty_state(self) -> Array:
+        state = np.zeros((self.slots, CALLS + self.call_words), np.int32)
+        state[:, :CALLS] = EMPTY
+        return state
+
+    def state_of(self, variants: Array, types: Array, calls: Sequence[Array] = ()) -> Array:
+        """The state with these loci in its first slots, and these values of their missing calls."""
+        state = self.empty_state()
+        state[: len(variants), ROW] = self.layout.rows[variants]
+        state[: len(variants), TYPE] = types
+        for slot, copies in enumerate(calls):
+            word, place = np.divmod(np.arange(len(copies)), CALLS_PER_WORD)
+            np.add.at(state[slot], CALLS + word, np.asarray(copies, np.int32) << 2 * place)
+        return state
+
+    def latent_calls(self, entry: Array) -> Array:
+        """The copies that one slot gives its locus's missing calls, in the samples' order."""
+        missing = self.cohort.counts[self.layout.variant_of_row[entry[ROW]], 3]
+        word, place = np.divmod(np.arange(missing), CALLS_PER_WORD)
+        return (entry[CALLS + word] >> 2 * place) & 3
+
+    def draw_calls(self, variant: int, rng: np.random.Generator) -> Array:
+        """A variant's missing calls, drawn from their prior: its observed frequencies."""
+        counts = self.cohort.counts[variant]
+        return rng.choice(3, counts[3], p=counts[:3] / counts[:3].sum())
+
+    @cached_property
+    def _workspace(self) -> tuple[Design, Columns, Layout]:
+        design = make_design(self.cohort, fixed_response=False)
+        columns = empty_columns(design, self.slots)
+        return by_reference(design), by_reference(columns), by_reference(self.layout)
+
+    def load(self, state: Array) -> Columns:
+        """The products of a state's loci, in the order of their slots."""
+        _load_state(*self._workspace, state)
+        return self._workspace[1]
+
+
+def _checked(types: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(types.split(",") if isinstance(types, str) else types)
+    names = tuple(name.strip().upper() for name in names)
+    if not names or not set(names) <= set(TYPES) or len(set(names)) < len(names):
+        raise InputError(
+            f"Types must be distinct and among {', '.join(TYPES)}, but they are {list(names)}."
+        )
+    return names
+
+
+@inner
+def load_entry(design: Design, columns: Columns, slot: int, variant: int, entry: Array) -> None:
+    """Load the locus of one row of a state into the next of the columns' slots."""
+    load_planes(design.calls, variant, columns.planes[slot])
+    if design.counts[variant, 3]:
+        read_latent_calls(columns.planes[slot], columns.lanes, entry[CALLS:])
+    take_products(design, columns, slot, variant)
+
+
+@kernel
+def _load_state(design: Design, columns: Columns, layout: Layout, state: Array) -> None:
+    for slot, position in enumerate(np.flatnonzero(state[:, ROW] != EMPTY)):
+        entry = state[position]
+        load_entry(design, columns, slot, layout.variant_of_row[entry[ROW]], entry)

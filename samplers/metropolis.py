@@ -1,0 +1,66 @@
+"""Judging a change to the loci on the collapsed posterior, and carrying it out."""
+
+import numpy as np
+
+from ..data.compiled import inner
+from ..data.products import RESPONSE, take_products
+from ..models.space import EMPTY
+from .chain import Chain, drop_locus
+from .factor import commit, foresee, list_pivots, rebuild, renumber, stage
+from .included import Change, no_change
+from .prior import log_likelihood
+from .terms import append_terms, decompose, list_terms
+
+# An update's relative error is about 1e-16 times its term's squared, scaled length.
+_MOST_DRIFT = 1e7
+
+
+@inner
+def fresh_log_likelihood(chain: Chain, change: Change) -> float:
+    """The likelihood after a change, without the running factor."""
+    factor = chain.factor
+    count = list_terms(chain.prior, chain.layout, chain.included, change, factor.trial_terms)
+    log_determinant, explained = decompose(chain.columns, factor.trial_terms, count, factor.lower)
+    remaining = chain.design.projection[RESPONSE] - explained
+    return log_likelihood(chain.prior, log_determinant, remaining)
+
+
+@inner
+def refresh_factor(chain: Chain) -> None:
+    count = list_terms(chain.prior, chain.layout, chain.included, no_change(), chain.factor.terms)
+    rebuild(chain.factor, chain.columns, count, chain.design.projection[RESPONSE])
+
+
+@inner
+def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]:
+    """The ratio, and for `apply_change`, the numbers of leaving and of all touched terms."""
+    prior, included, columns, factor = chain.prior, chain.included, chain.columns, chain.factor
+    size, count = included.size[0], factor.count[0]
+    for slot in range(size, size + change.entering):
+        take_products(chain.design, columns, slot, included.variant[slot])
+    if len(prior.variance_share):  # The change rescales every term, so no update can follow it.
+        return fresh_log_likelihood(chain, change) - fresh_log_likelihood(chain, no_change()), 0, 0
+    staged = count
+    for slot in range(size, size + change.entering):
+        staged = append_terms(prior, chain.layout, included, slot, factor.terms, staged)
+    for term in range(count, staged):
+        stage(factor.swept, columns.gram, columns.sums, factor.terms, count, term, factor.vector)
+    leaving, touched = list_pivots(factor, change.leaving, staged)
+    determinant_ratio, remaining = foresee(factor, touched)
+    after = log_likelihood(prior, np.log(determinant_ratio), remaining)
+    return after - log_likelihood(prior, 0.0, factor.swept[0, 0]), leaving, touched
+
+
+@inner
+def apply_change(chain: Chain, change: Change, leaving: int, touched: int) -> None:
+    included, factor = chain.included, chain.factor
+    commit(factor, chain.columns.gram, leaving, touched)
+    for _ in range(change.entering):
+        included.tally[included.type[included.size[0]]] += 1
+        included.size[0] += 1
+    for slot in change.leaving:
+        if slot != EMPTY:
+            drop_locus(chain.columns, included, slot)
+            renumber(factor, included.size[0], slot)
+    if factor.drift[0] > _MOST_DRIFT:
+        refresh_factor(chain)

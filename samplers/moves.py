@@ -1,0 +1,215 @@
+"""The moves. Each stages the loci that would enter, and returns its change and proposal ratio.
+
+A move that has a separate reverse (add and remove, split and merge) is tried as often as it.
+"""
+
+import numpy as np
+
+from ..data.compiled import inlined, inner
+from ..data.products import copy_calls, load_locus, squared_correlation
+from ..models.space import EMPTY
+from .chain import Chain
+from .included import NO_SLOTS, Change, is_included, no_change
+from .proposals import (
+    Proposals,
+    mass,
+    neighbour_probability,
+    pick_index,
+    pick_neighbour,
+    pick_slot,
+    pick_variant,
+    total_weight,
+)
+
+MOVES = ("add", "remove", "swap", "shift", "switch", "split", "merge")
+ADD, REMOVE, SWAP, SHIFT, SWITCH, SPLIT, MERGE = range(len(MOVES))
+_REACHES = (4, 24, 160)  # How many variants away a neighbour may be; each move draws one.
+_SAME_TYPE = 0.6
+_CLOSE_LINKAGE, _LOOSE_LINKAGE = 0.5, 0.1
+
+
+@inner
+def propose(move: int, chain: Chain, proposals: Proposals) -> Change:
+    if move == ADD:
+        return _add(chain, proposals)
+    if move == REMOVE:
+        return _remove(chain, proposals)
+    total = total_weight(chain.included, proposals.unrest)
+    slot = pick_slot(chain.included, proposals.unrest, total)
+    if slot == EMPTY:
+        return no_change()
+    if move == SWITCH:
+        return _switch(chain, slot)
+    reach = _REACHES[np.random.randint(len(_REACHES))]
+    if move == SWAP:
+        return _swap(chain, proposals, slot, total)
+    if move == SHIFT:
+        return _shift(chain, proposals, slot, total, reach)
+    if move == SPLIT:
+        return _split(chain, proposals, slot, total, reach)
+    return _merge(chain, proposals, slot, total, reach)
+
+
+@inner
+def _stage(chain: Chain, position: int, variant: int, kind: int) -> int:
+    slot = chain.included.size[0] + position
+    chain.included.variant[slot], chain.included.type[slot] = variant, kind
+    load_locus(chain.design, chain.columns, slot, variant)
+    return slot
+
+
+@inner
+def _linked(chain: Chain, slot: int, other: int, enough: float) -> bool:
+    """Let a pair through with a chance that grows with r^2: it is the same in both directions."""
+    planes, samples = chain.columns.planes, len(chain.design.lanes)
+    return (
+        np.random.random()
+        < (squared_correlation(planes[slot], planes[other], samples) / enough) ** 2
+    )
+
+
+@inlined
+def _entry_probability(proposals: Proposals, variant: int, kind: int) -> float:
+    return mass(proposals.entry, variant) * proposals.types[variant, kind]
+
+
+@inner
+def _add(chain: Chain, proposals: Proposals) -> Change:
+    variant = pick_variant(proposals.entry)
+    if is_included(chain.included, variant):
+        return no_change()
+    kind = pick_index(proposals.types[variant])
+    _stage(chain, 0, variant, kind)
+    weight = proposals.exit[variant]
+    back = weight / (total_weight(chain.included, proposals.exit) + weight)
+    return Change(NO_SLOTS, 1, back / _entry_probability(proposals, variant, kind))
+
+
+@inner
+def _remove(chain: Chain, proposals: Proposals) -> Change:
+    total = total_weight(chain.included, proposals.exit)
+    slot = pick_slot(chain.included, proposals.exit, total)
+    if slot == EMPTY:
+        return no_change()
+    variant, kind = chain.included.variant[slot], chain.included.type[slot]
+    back = _entry_probability(proposals, variant, kind)
+    return Change((slot, EMPTY), 0, back / (proposals.exit[variant] / total))
+
+
+@inner
+def _switch(chain: Chain, slot: int) -> Change:
+    """Give a locus another type. With only one type, this still renews its own variance."""
+    included = chain.included
+    staged, types = included.size[0], len(included.tally)
+    kind = (included.type[slot] + 1 + np.random.randint(max(types - 1, 1))) % types
+    included.variant[staged], included.type[staged] = included.variant[slot], kind
+    copy_calls(chain.columns, slot, staged)
+    return Change((slot, EMPTY), 1, 1.0)
+
+
+@inner
+def _replace(chain: Chain, proposals: Proposals, slot: int, total: float, new: int) -> float:
+    """Stage `new` for a slot, mostly with the same type. Return the ratio but for the variants'."""
+    old, old_kind = chain.included.variant[slot], chain.included.type[slot]
+    kind = old_kind if np.random.random() < _SAME_TYPE else pick_index(proposals.types[new])
+    _stage(chain, 0, new, kind)
+    kept = _SAME_TYPE * (kind == old_kind)
+    type_back = kept + (1 - _SAME_TYPE) * proposals.types[old, old_kind]
+    type_forth = kept + (1 - _SAME_TYPE) * proposals.types[new, kind]
+    unrest = proposals.unrest
+    slot_back = unrest[new] / (total - unrest[old] + unrest[new])
+    return type_back * slot_back / (type_forth * unrest[old] / total)
+
+
+@inner
+def _swap(chain: Chain, proposals: Proposals, slot: int, total: float) -> Change:
+    """Replace a locus by a variant anywhere."""
+    old, new = chain.included.variant[slot], pick_variant(proposals.presence)
+    if is_included(chain.included, new):
+        return no_change()
+    ratio = mass(proposals.presence, old) / mass(proposals.presence, new)
+    return Change((slot, EMPTY), 1, ratio * _replace(chain, proposals, slot, total, new))
+
+
+@inner
+def _shift(chain: Chain, proposals: Proposals, slot: int, total: float, reach: int) -> Change:
+    """Replace a locus by a neighbour in linkage disequilibrium with it."""
+    table, old = proposals.presence, chain.included.variant[slot]
+    new = pick_neighbour(table, old, reach)
+    if is_included(chain.included, new):
+        return no_change()
+    ratio = _replace(chain, proposals, slot, total, new)
+    if not _linked(chain, slot, chain.included.size[0], _CLOSE_LINKAGE):
+        return no_change()
+    ratio *= neighbour_probability(table, new, reach, old)
+    return Change((slot, EMPTY), 1, ratio / neighbour_probability(table, old, reach, new))
+
+
+@inlined
+def _is_near(variant: int, other: int, reach: int) -> bool:
+    return 0 < abs(variant - other) <= 2 * reach
+
+
+@inner
+def _split_ratio(
+    chain: Chain, proposals: Proposals, one: int, pair: tuple[int, int], others: float, reach: int
+) -> float:
+    """q(merge) / q(split) for the slots `one` and `pair`, or 0 if they are not linked.
+
+    `others` is the unrest of the loci that stay.
+    """
+    included, table, unrest = chain.included, proposals.presence, proposals.unrest
+    whole, first, second = (
+        included.variant[one],
+        included.variant[pair[0]],
+        included.variant[pair[1]],
+    )
+    split = unrest[whole] / (others + unrest[whole])
+    for slot in pair:
+        if not _linked(chain, one, slot, _LOOSE_LINKAGE):
+            return 0.0
+        split *= neighbour_probability(table, whole, reach, included.variant[slot])
+        split *= proposals.types[included.variant[slot], included.type[slot]]
+    partners = 1
+    for slot in range(included.size[0]):
+        if slot != one and slot != pair[1]:
+            partners += _is_near(first, included.variant[slot], reach)
+    merge = unrest[first] / (others + unrest[first] + unrest[second]) / partners
+    merge *= neighbour_probability(table, first, reach, whole)
+    return merge * proposals.types[whole, included.type[one]] / split
+
+
+@inner
+def _split(chain: Chain, proposals: Proposals, slot: int, total: float, reach: int) -> Change:
+    """Replace a locus by two neighbours that may carry its signal between them."""
+    old = chain.included.variant[slot]
+    first = pick_neighbour(proposals.presence, old, reach)
+    second = pick_neighbour(proposals.presence, old, reach)
+    if first == second or is_included(chain.included, first) or is_included(chain.included, second):
+        return no_change()
+    pair = (
+        _stage(chain, 0, first, pick_index(proposals.types[first])),
+        _stage(chain, 1, second, pick_index(proposals.types[second])),
+    )
+    ratio = _split_ratio(chain, proposals, slot, pair, total - proposals.unrest[old], reach)
+    return Change((slot, EMPTY), 2, ratio)
+
+
+@inner
+def _merge(chain: Chain, proposals: Proposals, slot: int, total: float, reach: int) -> Change:
+    """Replace two neighbouring loci by one."""
+    included, first = chain.included, chain.included.variant[slot]
+    partner, partners = EMPTY, 0
+    for other in range(included.size[0]):
+        if _is_near(first, included.variant[other], reach):
+            partners += 1
+            partner = other if np.random.random() * partners < 1.0 else partner
+    if partner == EMPTY:
+        return no_change()
+    second, new = included.variant[partner], pick_neighbour(proposals.presence, first, reach)
+    if abs(second - new) > reach or is_included(included, new):
+        return no_change()
+    one = _stage(chain, 0, new, pick_index(proposals.types[new]))
+    others = total - proposals.unrest[first] - proposals.unrest[second]
+    ratio = _split_ratio(chain, proposals, one, (slot, partner), others, reach)
+    return Change((max(slot, partner), min(slot, partner)), 1, 1.0 / ratio if ratio else 0.0)

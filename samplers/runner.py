@@ -1,0 +1,60 @@
+"""Chains of a model that advance together, a block of draws at a time."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
+from pymc.step_methods.compound import CompoundStep
+
+from ..data.compiled import Array
+from .draws import Draws
+from .step import LociStep
+from .target import Point, Target
+
+# A random walk suits a few hyperparameters. With more, NUTS is worth what it costs.
+_MOST_OWNED = 12
+SAMPLING, EFFECTS, SWEEPS = range(3)
+
+
+def stream(seed: int, purpose: int, *position: int) -> np.random.Generator:
+    """Random numbers that depend on what they are for, never on the thread or the clock."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, *position)))
+
+
+class Block(NamedTuple):
+    draws: Draws
+    statistics: dict[str, Array]
+
+
+class Runner:
+    """One chain: the step methods that `pm.sample()` would run, and the present point."""
+
+    def __init__(self, model: pm.Model, target: Target, seed: int, chain: int, tune: int) -> None:
+        self.target, self.point = target, dict(target.initial_point)
+        sizes = {name: self.point[name].size for name in target.ownable}
+        owned = target.ownable if sum(sizes.values()) <= _MOST_OWNED else []
+        names = {target.state_name, target.variances_name, *owned}
+        ours = [value for value in model.value_vars if value.name in names]
+        steps: Any = [LociStep(ours, model=model, target=target)]
+        if len(ours) < len(model.value_vars):
+            steps, others = assign_step_methods(model, steps)
+            steps = instantiate_steppers(model, steps, others, initial_point=self.point)
+        self.step = CompoundStep(steps)
+        self.step.setup_chain(stream(seed, SAMPLING, chain), tune, 0)
+
+    def advance(self, count: int, stride: int, stopped: Callable[[], bool]) -> Block:
+        """Keep `count` draws, each `stride` steps on, or as many as come before `stopped()`."""
+        points: list[Point] = []
+        statistics = []
+        while len(points) < count and not (points and stopped()):
+            for _ in range(stride):
+                self.point, reports = self.step.step(self.point)
+            points.append(self.point)
+            statistics.append({name: value for each in reports for name, value in each.items()})
+        draws = Draws(*map(np.array, zip(*map(self.target.draw_of, points), strict=True)))
+        names = [name for name, value in statistics[0].items() if np.isscalar(value)]
+        return Block(
+            draws.compact(), {name: np.array([s[name] for s in statistics]) for name in names}
+        )

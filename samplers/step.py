@@ -1,0 +1,164 @@
+"""The PyMC step method for `Loci`."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pymc as pm
+from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
+from pymc.step_methods.state import dataclass_state
+from pymc.util import get_random_generator, get_value_vars_from_user_vars
+
+from ..data.compiled import Array
+from ..data.errors import InputError
+from ..models.loci import LociVariable, LocusVarianceVariable
+from ..models.ops import Tensor
+from ..models.space import EMPTY, ROW
+from .adaptation import Adaptation, type_probabilities
+from .chain import Chain
+from .draw import ROUNDS, Record, advance
+from .draws import Draws
+from .effects import Effects
+from .graph import declared_by
+from .included import STAGED
+from .moves import MOVES
+from .proposals import Proposals
+from .target import Point, Target, new_seed
+
+_ACCEPTANCE_NAMES = tuple(f"{move}_acceptance" for move in MOVES)
+
+
+class OutOfSlots(InputError):
+    """The posterior reaches the most loci that a state can hold."""
+
+
+@dataclass_state
+class LociStepState(StepMethodState):
+    tune: bool
+    fresh: bool
+    adaptation: Adaptation | None
+    proposals: Proposals
+
+
+class LociStep(BlockedStep):
+    """Metropolis-Hastings on the loci, with their effects and the residual variance collapsed.
+
+    One draw makes hundreds or thousands of moves. `pm.sample()` chooses this step for `Loci` and
+    leaves the hyperparameters to NUTS. List continuous hyperparameters in `vars` too, and the step
+    updates them between its moves, which is many times faster when they are few.
+    """
+
+    name = "loci_step"
+    stats_dtypes_shapes: ClassVar = {name: (np.float64, []) for name in _ACCEPTANCE_NAMES}
+    _state_class = LociStepState
+
+    def __init__(
+        self,
+        vars: Sequence[Tensor],
+        *,
+        model: pm.Model | None = None,
+        target: Target | None = None,
+        rng: Any = None,
+        **_: Any,
+    ) -> None:
+        model = pm.modelcontext(model)
+        self.vars = get_value_vars_from_user_vars(vars, model)
+        self.target = target = target or Target(model)
+        slot_names = {target.state_name, target.variances_name} - {None}
+        names = {variable.name for variable in self.vars}
+        self.owned = [name for name in target.ownable if name in names]
+        if names != slot_names | set(self.owned):
+            raise InputError(
+                f"LociStep must be given {sorted(slot_names)}, and may be given {target.ownable}, "
+                f"but it was given {sorted(names)}."
+            )
+        if target.single_snp is None:
+            target.single_snp = self._scan()
+        self.single_snp = target.single_snp
+        self.setup_chain(rng, 0, 0)
+
+    @staticmethod
+    def competence(var: Tensor, has_grad: bool) -> Competence:
+        ours = declared_by(var, LociVariable, LocusVarianceVariable)
+        return Competence.IDEAL if ours else Competence.INCOMPATIBLE
+
+    def _scan(self) -> Array:
+        """Each variant's probabilities at the model's initial point, which usually has no loci."""
+        start = self.target.draw_of(self.target.initial_point)
+        draws = Draws(*(values[None] for values in start))
+        return type_probabilities(self.target, draws, np.random.default_rng(0))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_workspace"}
+
+    @cached_property
+    def _workspace(self) -> tuple[Chain, Effects]:
+        return self.target.workspace()
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        self.rng = get_random_generator(rng, copy=False)
+        self.tune = self.fresh = tune > 0
+        owned = np.zeros(len(self.target.hyperparameters(self.target.initial_point)), bool)
+        for name in self.owned:
+            owned[self.target.positions[name]] = True
+        adaptation = Adaptation.start(self.single_snp, owned, tune)
+        self.proposals = adaptation.proposals(self.target)
+        self.adaptation = adaptation if self.tune else None
+
+    def stop_tuning(self) -> None:
+        self.tune, self.adaptation = False, None
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
+        target, proposals, adaptation = self.target, self.proposals, self.adaptation
+        draw = hyperparameters, state, variances = target.draw_of(point)
+        if self.fresh:
+            self._disperse(*draw)
+        unused = np.empty((2, 0), np.float32)
+        record = Record(
+            np.zeros((2, len(MOVES))),
+            np.zeros((2, len(hyperparameters))),
+            adaptation.entries if adaptation else unused,
+            adaptation.exits if adaptation else unused,
+            np.zeros(1, np.int64),
+        )
+        wanted = ROUNDS * STAGED * proposals.moves_per_round
+        supply = target.draw_variances(hyperparameters, wanted, self.rng).reshape(ROUNDS, -1)
+        advance(*self._workspace, proposals, record, *draw, supply, new_seed(self.rng))
+
+        if adaptation:
+            if adaptation.observe(target, draw, record, self.rng):
+                self.proposals = adaptation.proposals(target)
+            self.proposals.steps[:] = np.exp(adaptation.log_steps)
+        elif record.out_of_slots[0]:
+            raise OutOfSlots(
+                f"The posterior wants more than the {target.space.slots} loci that there is room "
+                "for. Declare `Loci` with more `slots`, or with a `size` that allows no more."
+            )
+        point = point | {target.state_name: state}
+        if target.variances_name:
+            point[target.variances_name] = variances
+        for name in self.owned:
+            point[name] = hyperparameters[target.positions[name]].reshape(np.shape(point[name]))
+        rates = record.moves[1] / np.maximum(record.moves[0], 1)
+        return point, [dict(zip(_ACCEPTANCE_NAMES, rates.tolist(), strict=True))]
+
+    def _disperse(self, hyperparameters: Array, state: Array, variances: Array) -> None:
+        """Start from loci of this chain's own, unless the user chose some. PyMC does not."""
+        target, rng, self.fresh = self.target, self.rng, False
+        space, fields = target.space, target.fields
+        hyperparameters += rng.uniform(-1, 1, len(hyperparameters)) * (self.proposals.steps > 0)
+        if (state[:, ROW] != EMPTY).any():
+            return
+        weight = fields["weight"] if len(fields["weight"]) else space.layout.multiplicity
+        possible = np.flatnonzero(weight)
+        log_size = fields["log_size"][: min(space.slots, len(possible)) + 1]
+        size = np.argmax(log_size + rng.gumbel(size=len(log_size)))
+        variants = rng.choice(possible, size, replace=False)
+        kind = np.argmax(fields["type_probabilities"]) if len(fields["type_probabilities"]) else 0
+        calls = [space.draw_calls(variant, rng) for variant in variants]
+        state[:] = space.state_of(variants, np.full(size, kind), calls)
+        variances[:] = target.draw_variances(hyperparameters, len(variances), rng)
+
+
+pm.STEP_METHODS.insert(0, LociStep)  # First, so that it wins a tie with NUTS.

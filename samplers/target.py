@@ -1,0 +1,182 @@
+"""A PyMC model's posterior, in the form that the kernels read."""
+
+import threading
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor
+import pytensor.tensor as pt
+from pymc.distributions.shape_utils import change_dist_size
+from pymc.pytensorf import find_rng_nodes, reseed_rngs
+from pytensor.graph import ancestors, graph_replace
+
+from ..data.compiled import Array
+from ..data.errors import InputError
+from ..data.products import make_design
+from ..data.reference import by_reference
+from ..models.ops import Tensor
+from ..models.variables import is_given
+from .callback import as_callback
+from .chain import Chain, Graph, empty_chain
+from .effects import Effects, empty_effects
+from .graph import INTERPRETED, evaluate, find_declaration, frozen, other_terms
+from .included import STAGED
+from .prior import Prior
+
+type Point = dict[str, Array]
+
+_SUPPLY_LOCK = threading.Lock()
+
+
+def new_seed(rng: np.random.Generator) -> int:
+    """A seed for the kernels' generator, which therefore never needs saving."""
+    return int(rng.integers(2**32))
+
+
+class Target:
+    """Reads a model once, for all chains.
+
+    Every free variable but the loci's is a hyperparameter, and together they form one vector on
+    PyMC's unconstrained scale. The parts of the Prior that depend on them are one compiled
+    function of that vector, which the kernels call. The other parts are evaluated here.
+    """
+
+    def __init__(self, model: pm.Model, threads: int | None = None) -> None:
+        found = find_declaration(model)
+        self.space = space = found.space
+        self.state_name, self.trait_name = found.state.name, found.trait.name
+        self.variances_name = None if found.variances is None else found.variances.name
+        with pytensor.config.change_flags(mode=INTERPRETED), np.errstate(all="ignore"):
+            self.initial_point: Point = model.initial_point(random_seed=0)
+        values = [
+            model.rvs_to_values[rv] for rv in model.free_RVs if rv not in found.slot_variables
+        ]
+        ends = np.cumsum([0, *(self.initial_point[value.name].size for value in values)])
+        self.positions = {value.name: slice(*ends[i : i + 2]) for i, value in enumerate(values)}
+
+        vector = pt.tensor("hyperparameters", shape=(int(ends[-1]),))
+        parts = {value: self._part(vector, value) for value in values}
+
+        def of_vector(tensors: list[Tensor]) -> list[Tensor]:
+            tensors = frozen(model.replace_rvs_by_values(tensors))
+            return graph_replace(tensors, parts, strict=False) if parts else tensors
+
+        self.most_size = (space.slots + STAGED) * int(space.layout.units.max())
+        loci, trait = found.loci_parameters._asdict(), found.trait_parameters._asdict()
+        others = other_terms(model, found)
+        fields = {
+            "log_density": (model.logp(others) if others else pt.constant(0.0))[None],
+            "log_size": pm.logp(loci["size"], np.arange(self.most_size + 1)),
+            **{name: value for name, value in (loci | trait).items() if name in Prior._fields},
+        }
+        fields = dict(
+            zip(fields, of_vector([f.astype("float64") for f in fields.values()]), strict=True)
+        )
+        start = self.hyperparameters(self.initial_point)
+        self.fields = dict(
+            zip(fields, evaluate(list(fields.values()), {vector: start}), strict=True)
+        )
+        _check_values(self.fields)
+        self.varying = [
+            name
+            for name, field in fields.items()
+            if name == "log_density" or vector in ancestors([field])
+        ]
+        joined = pt.concatenate([fields[name] for name in self.varying])
+        self._reader = pm.compile([vector], [joined], mode="NUMBA", on_unused_input="ignore")
+
+        self._supply, outside = None, [trait["offset"]]
+        if found.variances is not None:
+            count, outside = pt.lscalar(), [*outside, found.variances.owner.inputs[0]]
+            (draws,) = of_vector([change_dist_size(outside[-1], count).astype("float64")])
+            function = pm.compile([vector, count], draws, on_unused_input="ignore")
+            self._supply = (
+                function,
+                find_rng_nodes(function.maker.fgraph.outputs) or function.get_shared(),
+            )
+        # The kernels hold the response and the law of the loci's own variances fixed in a draw.
+        held = set(ancestors(model.replace_rvs_by_values(outside)))
+        self.ownable = [v.name for v in values if v not in held and v.dtype.startswith("float")]
+        fixed_response = not is_given(trait["offset"])
+        self.design = make_design(space.cohort, fixed_response=fixed_response, threads=threads)
+        self.single_snp: Array | None = None  # The first step fills it in, for every chain.
+
+    def _part(self, vector: Tensor, value: Tensor) -> Tensor:
+        shape = self.initial_point[value.name].shape
+        return value.type.filter_variable(
+            vector[self.positions[value.name]].reshape(shape).astype(value.dtype)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The genotypes travel as a path, and compiled code is rebuilt on arrival."""
+        state = {name: value for name, value in vars(self).items() if name != "_callback"}
+        return state | {"design": self.design._replace(calls=None)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.design = self.design._replace(calls=self.space.cohort.genotypes.calls)
+
+    @cached_property
+    def _callback(self) -> Any:
+        return as_callback(self._reader.vm.jit_fn, len(self.hyperparameters(self.initial_point)))
+
+    def hyperparameters(self, point: Point) -> Array:
+        parts = [np.ravel(point[name]) for name in self.positions]
+        return np.concatenate(parts, dtype=float) if parts else np.empty(0)
+
+    def draw_of(self, point: Point) -> tuple[Array, Array, Array]:
+        """Copies of a point's values, as one row of `Draws`."""
+        variances = point[self.variances_name] if self.variances_name else ()
+        state = np.array(point[self.state_name], np.int32)
+        return self.hyperparameters(point), state, np.array(variances, float)
+
+    def draw_variances(self, hyperparameters: Array, count: int, rng: np.random.Generator) -> Array:
+        """Draws from the prior of a locus's own variance; none if the model has none."""
+        if self._supply is None:
+            return np.empty(0)
+        function, generators = self._supply
+        with _SUPPLY_LOCK:
+            reseed_rngs(generators, new_seed(rng))
+            draws = function(hyperparameters, count)
+        if (draws < 0).any():
+            raise InputError("`locus_variance` must be a distribution of positive numbers.")
+        return draws
+
+    def workspace(self) -> tuple[Chain, Effects]:
+        """The memory that one thread needs."""
+        values = np.concatenate([self.fields[name] for name in self.varying])
+        ends = np.cumsum([len(self.fields[name]) for name in self.varying])
+        views = dict(zip(self.varying, np.split(values, ends[:-1]), strict=True))
+        cohort = self.space.cohort
+        prior = Prior(
+            **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
+            contrasts=cohort.sample_count - cohort.basis.shape[1],
+            log_subsets=np.zeros(self.most_size + 1),
+            subsets_known=np.zeros(1, np.int64),
+        )
+        graph = Graph(
+            self._callback.address, values, "weight" in self.varying, np.array(cohort.trait)
+        )
+        chain = empty_chain(self.space, self.design, graph, prior)
+        return by_reference(chain), by_reference(empty_effects(chain))
+
+
+def _check_values(fields: dict[str, Array]) -> None:
+    for name, values in fields.items():
+        if name.startswith("log_"):
+            continue
+        positive = name in ("type_weights", "variance_share", "residual_variance")
+        if not np.isfinite(values).all():
+            raise InputError(f"`{name}` has a value that is missing or infinite.")
+        if (positive and (values <= 0).any()) or (
+            name == "type_probabilities" and (values < 0).any()
+        ):
+            raise InputError(f"`{name}` must be positive, but it holds {values.min():g}.")
+    sizes = np.flatnonzero(np.isfinite(fields["log_size"]))
+    if not len(sizes) or np.ptp(sizes) >= len(sizes):
+        raise InputError(
+            "`size` must allow an unbroken range of numbers of loci, which begins within `slots`: "
+            "the moves add and remove one locus at a time."
+        )

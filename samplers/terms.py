@@ -1,0 +1,102 @@
+"""The terms of the included loci, and their likelihood computed afresh.
+
+Each term is multiplied by its prior SD, so that the matrix to factor is A = I + X'MX.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..data.compiled import Array, inlined, inner
+from ..data.products import RESPONSE, Columns, term_product
+from ..models.space import EMPTY, Layout
+from .included import Change, Included
+from .prior import Prior
+
+
+class Terms(NamedTuple):
+    slot: Array
+    coding: Array  # (terms, 2): the value in heterozygotes and homozygotes, times the prior SD
+
+
+@inlined
+def locus_scale(prior: Prior, variant: int, variance: float) -> float:
+    """What multiplies the prior SD of one locus's terms."""
+    return np.sqrt(variance) * (prior.variant_scale[variant] if len(prior.variant_scale) else 1.0)
+
+
+@inlined
+def append_terms(
+    prior: Prior, layout: Layout, included: Included, slot: int, terms: Terms, count: int
+) -> int:
+    """List a slot's terms after the first `count`, and return the new count."""
+    variant, kind = included.variant[slot], included.type[slot]
+    rare, scale = layout.rare[variant], locus_scale(prior, variant, included.variance[slot])
+    for term in range(2):
+        if layout.kinds[rare, kind, term] != EMPTY:
+            deviation = scale * prior.effect_scale[layout.kinds[rare, kind, term]]
+            terms.slot[count] = slot
+            terms.coding[count, 0] = deviation * layout.codings[rare, kind, term, 0]
+            terms.coding[count, 1] = deviation * layout.codings[rare, kind, term, 1]
+            count += 1
+    return count
+
+
+@inner
+def list_terms(
+    prior: Prior, layout: Layout, included: Included, change: Change, terms: Terms
+) -> int:
+    """List the terms that there would be after a change, and return their number."""
+    count, shares = 0, 0.0
+    for slot in range(included.size[0] + change.entering):
+        if slot != change.leaving[0] and slot != change.leaving[1]:
+            count = append_terms(prior, layout, included, slot, terms, count)
+            if len(prior.variance_share):
+                shares += prior.variance_share[included.variant[slot]]
+    for term in range(count if len(prior.variance_share) else 0):
+        terms.coding[term, 0] /= np.sqrt(shares)
+        terms.coding[term, 1] /= np.sqrt(shares)
+    return count
+
+
+@inlined
+def fill_products(gram: Array, terms: Terms, term: int, count: int, out: Array) -> None:
+    """A term's products with the first `count` terms."""
+    slot, coding = terms.slot[term], (terms.coding[term, 0], terms.coding[term, 1])
+    for other in range(count):
+        theirs = (terms.coding[other, 0], terms.coding[other, 1])
+        out[other] = term_product(gram, slot, coding, terms.slot[other], theirs)
+
+
+@inlined
+def response_product(sums: Array, terms: Terms, term: int) -> float:
+    slot, coding = terms.slot[term], terms.coding[term]
+    return coding[0] * sums[slot, 0, RESPONSE] + coding[1] * sums[slot, 1, RESPONSE]
+
+
+@inlined
+def substitute_forward(lower: Array, count: int, row: Array) -> float:
+    """Solve L x = row in place, and return x'x."""
+    squares = 0.0
+    for position in range(count):
+        above, value = lower[position], row[position]
+        for earlier in range(position):
+            value -= above[earlier] * row[earlier]
+        row[position] = value / above[position]
+        squares += row[position] ** 2
+    return squares
+
+
+@inner
+def decompose(columns: Columns, terms: Terms, count: int, lower: Array) -> tuple[float, float]:
+    """Return log|A| and c'A^-1 c. Leave A's Cholesky factor L in `lower`, and L^-1 c under it."""
+    log_determinant = 0.0
+    for term in range(count):
+        row = lower[term]
+        fill_products(columns.gram, terms, term, term + 1, row)
+        pivot = 1.0 + row[term] - substitute_forward(lower, term, row)
+        row[term] = np.sqrt(pivot)
+        log_determinant += np.log(pivot)
+    for term in range(count):
+        lower[count, term] = response_product(columns.sums, terms, term)
+    return log_determinant, substitute_forward(lower, count, lower[count])
