@@ -1,5 +1,8 @@
 """`bayesloci scan`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -59,6 +62,18 @@ def _numbers(flag: str, text: str) -> list[float]:
         raise InputError(f"{flag} is {text!r}. Give numbers, separated by commas.") from None
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The scan makes no cycles, and searching the libraries' objects for them is slow."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_without_garbage_collection()
 def scan_command(
     data: DataOptions,
     run: RunOptions,

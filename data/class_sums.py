@@ -74,7 +74,7 @@ def _tabulate(matrix: Array, first: int, step: int, table: Array) -> None:
 
 
 @inlined
-def _entry(word: np.uint64, byte: int) -> int:
+def _entry(word: np.uint64, byte: int) -> np.int64:
     return 256 * byte + ((np.int64(word) >> 8 * byte) & 255)
 
 

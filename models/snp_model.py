@@ -102,7 +102,8 @@ def _baseline(
         baseline = pm.Normal("intercept", mu=mean, sigma=sigma / np.sqrt(intercept.precision))
         flat = flat[:, 1:]
         # This prior can force sigma far above the residuals' own spread.
-        forced = 2 / prior.scale + intercept.precision * (snp.trait.mean() - intercept.mean) ** 2
+        null = prior.intercept("null")
+        forced = 2 / prior.scale + null.precision * (snp.trait.mean() - null.mean) ** 2
         noise = np.sqrt(snp.unit**2 + forced / len(snp.trait))
     if flat.size:
         # Centred on the least-squares fit, which a flat prior allows and samplers prefer.
