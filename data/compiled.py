@@ -1,8 +1,14 @@
 """How functions are compiled, and how compiled work is spread over threads."""
 
+import hashlib
 import os
+import re
+import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -20,19 +26,34 @@ _OPTIONS = {
 }
 
 
+@cache
+def _source_digest(module: str) -> str:
+    """A digest of a module and of all that it imports from this package."""
+    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
+    package = module.rpartition(".")[0]
+    imported = [resolve_name(name, package) for name in re.findall(r"(?m)^from (\.\S+) ", source)]
+    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
+
+
+def _compile(function: Any, **options: bool) -> Any:
+    # numba's cache misses a change to a callee in another file, but it does go by name.
+    function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
+    return numba.njit(function, **options, **_OPTIONS)
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, or that allocates arrays."""
-    return numba.njit(function, _nrt=True, **_OPTIONS)
+    return _compile(function, _nrt=True)
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    return numba.njit(function, _nrt=False, no_cpython_wrapper=True, **_OPTIONS)
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, for a function so small that passing its records would cost more than it."""
-    return numba.njit(function, _nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 def available_threads() -> int:

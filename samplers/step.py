@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pymc as pm
+from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
 from pymc.util import get_random_generator, get_value_vars_from_user_vars
@@ -161,4 +162,4 @@ class LociStep(BlockedStep):
         variances[:] = target.draw_variances(hyperparameters, len(variances), rng)
 
 
-pm.STEP_METHODS.insert(0, LociStep)  # First, so that it wins a tie with NUTS.
+STEP_METHODS.insert(0, LociStep)  # First, so that it wins a tie with NUTS.
