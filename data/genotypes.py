@@ -1,6 +1,6 @@
 """Hard calls that stay packed, two bits each, and mapped from their file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -38,6 +38,8 @@ class Genotypes:
     samples: Array  # positions in the source, ascending
     rows: Array  # positions in the source, in any order
     flipped: Array  # whether each variant counts A2 and not A1
+    # Selections share a file's memory map, because each new one would fault its pages in again.
+    _maps: dict[Path, Array] = field(default_factory=dict, repr=False)
 
     @classmethod
     def whole(cls, source: Path | Array, samples: int, variants: int) -> Self:
@@ -55,7 +57,9 @@ class Genotypes:
 
     def __getstate__(self) -> dict[str, Any]:
         """A file travels to another process as its path."""
-        return {name: value for name, value in vars(self).items() if name != "calls"}
+        return {name: value for name, value in vars(self).items() if name != "calls"} | {
+            "_maps": {}
+        }
 
     @property
     def sample_count(self) -> int:
@@ -74,8 +78,9 @@ class Genotypes:
     def calls(self) -> PackedCalls:
         """The view for compiled code."""
         if isinstance(self.source, Path):
-            mapped = np.memmap(self.source, np.uint8, "r", offset=len(BED_HEADER))
-            packed = np.asarray(mapped).reshape(-1, -(-self.source_samples // 4))
+            if self.source not in self._maps:
+                self._maps[self.source] = np.memmap(self.source, np.uint8, "r", len(BED_HEADER))
+            packed = np.asarray(self._maps[self.source]).reshape(-1, -(-self.source_samples // 4))
         else:
             packed = self.source.view()
             packed.flags.writeable = False  # One array type, so kernels are compiled once.
