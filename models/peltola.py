@@ -37,7 +37,7 @@ def peltola(
     s and s0 follow from the expected loci and heritability. `types=["A"]` is the paper's BMA A,
     the default is its BMA A/AH, and `pseudo=True` is its BMA pseudo.
     """
-    with pm.Model() as model:
+    with pm.Model(model=None) as model:
         loci = Loci(
             "loci",
             cohort,
