@@ -9,9 +9,9 @@ from urllib.parse import quote
 
 import polars as pl
 
-from .data.cohort import Cohort
+from .data.cohort import VARIANT_COLUMNS, Cohort
 from .options import DataOptions
-from .output import ResultFolder, _shown
+from .output import _DIGITS, ResultFolder, _as_text
 from .rounding import rounded
 from .scanning import ScanSettings, stream_scan
 
@@ -27,18 +27,7 @@ def write_scans(
     with folder.staging() as scratch:
 
         def append(position: int, rows: pl.DataFrame) -> None:
-            path = scratch / places[position] / "scan.tsv"
-            path.parent.mkdir(exist_ok=True)
-            with path.open("ab") as file:
-                shown = pl.DataFrame(
-                    [
-                        rounded(column, 6) if column.dtype.is_float() else _shown(column, 6)
-                        for column in rows
-                    ]
-                )
-                shown.write_csv(
-                    file, separator="\t", null_value="NA", include_header=not file.tell()
-                )
+            _append_rows(scratch / places[position] / "scan.tsv", rows)
 
         outcomes = stream_scan(cohorts, settings, append)
     versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
@@ -48,6 +37,17 @@ def write_scans(
         record = summary | {"data": asdict(data), "versions": versions}
         folder.write_json(str(place / "summary.json"), record)
     return [summary for summary, _ in outcomes]
+
+
+def _append_rows(path: Path, rows: pl.DataFrame) -> None:
+    """As `ResultFolder.write_table` would write them, but to the end of a growing file."""
+    numbers = [rounded(column, _DIGITS) for column in rows if column.dtype.is_float()]
+    names = [_as_text(rows[name]) for name in VARIANT_COLUMNS if rows[name].dtype == pl.String]
+    shown = {column.name: column for column in (*rows, *numbers, *names)}
+    path.parent.mkdir(exist_ok=True)
+    with path.open("ab") as file:
+        first = file.tell() == 0
+        pl.DataFrame(shown).write_csv(file, separator="\t", null_value="NA", include_header=first)
 
 
 def closing_lines(summary: dict[str, Any]) -> list[str]:

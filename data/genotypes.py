@@ -87,7 +87,11 @@ class Genotypes:
         analysed = np.zeros(64 * -(-self.source_samples // 64), bool)
         analysed[self.lanes] = True
         mask = np.packbits(analysed, bitorder="little").view(np.uint64)
-        return PackedCalls(packed, np.array(self.rows, np.int64), np.array(self.flipped), mask)
+        rows, flipped = (
+            np.require(self.rows, np.int64, ["C", "W"]),
+            np.require(self.flipped, bool, ["C", "W"]),
+        )
+        return PackedCalls(packed, rows, flipped, mask)
 
     def select_samples(self, chosen: Array) -> Self:
         """Keep the samples that a mask or ascending positions choose."""
@@ -115,7 +119,6 @@ class Genotypes:
         counts = np.empty((self.variant_count, 4), np.int64)
         calls = self.calls
         map_blocks(lambda start, stop: _count(calls, start, stop, counts), len(counts), threads)
-        counts[:, 0] = self.sample_count - counts[:, 1:].sum(axis=1)
         return counts
 
     def copies(self, variants: Array) -> Array:
@@ -149,11 +152,13 @@ class Genotypes:
 
 @kernel
 def _count(calls: PackedCalls, start: int, stop: int, counts: Array) -> None:
-    planes = empty_planes(calls)
+    planes, samples = empty_planes(calls), count_bits(calls.mask)
     for variant in range(start, stop):
         load_planes(calls, variant, planes)
+        counts[variant, 0] = samples
         for plane in (HETEROZYGOUS, HOMOZYGOUS, MISSING):
             counts[variant, 1 + plane] = count_bits(planes[plane])
+            counts[variant, 0] -= counts[variant, 1 + plane]
 
 
 @kernel

@@ -64,7 +64,7 @@ def moment_blocks(
     cohort: Cohort, traits: Array, threads: int | None = None
 ) -> Iterator[tuple[int, Moments]]:
     """Each block's first variant and its moments, for a (samples, traits) matrix."""
-    design, size = Design.of(cohort, traits), TASK * max(8, threads or available_threads())
+    design, size = Design.of(cohort, traits), TASK * max(4, threads or available_threads())
     for start in range(0, cohort.variant_count, size):
         counts = np.array(cohort.counts[start : start + size], np.int64, order="C")
         yield start, _block(cohort.genotypes.calls, design, start, counts, threads)
