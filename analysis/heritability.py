@@ -17,7 +17,6 @@ from ..models.codings import CODINGS
 from ..samplers.chain import Chain, restore
 from ..samplers.draws import Draws
 from ..samplers.effects import Effects, draw_effects
-from ..samplers.target import new_seed
 from ..samplers.terms import substitute_forward
 
 SCALARS = (
@@ -42,9 +41,10 @@ class Described(NamedTuple):
 def describe_draws(
     chain: Chain, effects: Effects, draws: Draws, rng: np.random.Generator
 ) -> Described:
+    """Each draw has its own seed from `rng`, so it does not matter how a chain is cut up."""
     count, slots, _ = draws.states.shape
     described = Described(np.empty((count, len(SCALARS))), np.zeros((count, slots, 2), np.float32))
-    _describe(chain, effects, draws, described, new_seed(rng))
+    _describe(chain, effects, draws, described, rng.integers(2**32, size=count))
     return described
 
 
@@ -86,12 +86,12 @@ def _genetic_squares(
 
 @kernel
 def _describe(
-    chain: Chain, effects: Effects, draws: Draws, described: Described, seed: int
+    chain: Chain, effects: Effects, draws: Draws, described: Described, seeds: Array
 ) -> None:
-    np.random.seed(seed)
     samples, offset = len(chain.design.lanes), chain.prior.offset
     covariates = samples - chain.prior.contrasts - 1
     for draw in range(len(draws.states)):
+        np.random.seed(seeds[draw])
         restore(chain, draws.hyperparameters[draw], draws.states[draw], draws.variances[draw])
         draw_effects(chain, effects)
         size, noise, out = chain.included.size[0], effects.variance[0], described.scalars[draw]

@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 
 from ..data.compiled import Array
-from ..data.reference import by_reference
 from ..models.space import EMPTY, ROW
 from .conditional import TYPES, sum_conditionals
 from .draw import ACCEPTED, TRIED, Record
@@ -106,7 +105,7 @@ class Adaptation:
         allowed = layout.allowed[layout.rare].astype(np.float32)
         types = 0.8 * self.types / (self.swept[:, None] + 1e-30) + 0.2 * allowed / allowed.shape[1]
         size = self.visits.sum() / max(self.weight, 1)
-        proposals = Proposals(
+        return Proposals(
             entry=_flattened(entry),
             presence=_flattened(presence),
             exit=np.maximum(leaving, 0.02),
@@ -116,7 +115,6 @@ class Adaptation:
             steps=np.exp(self.log_steps),
             moves_per_round=int(_LEAST_MOVES + _MOVES_PER_LOCUS * size),
         )
-        return by_reference(proposals)
 
 
 def type_probabilities(target: Target, draws: Draws, rng: np.random.Generator) -> Array:

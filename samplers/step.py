@@ -13,6 +13,7 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..data.reference import by_reference
 from ..models.loci import LociVariable, LocusVarianceVariable
 from ..models.ops import Tensor
 from ..models.space import EMPTY, ROW
@@ -93,6 +94,15 @@ class LociStep(BlockedStep):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_workspace"}
 
+    @property
+    def proposals(self) -> Proposals:
+        """The plain record, which a checkpoint can save. The kernels take a reference to it."""
+        return self._proposals
+
+    @proposals.setter
+    def proposals(self, record: Proposals) -> None:
+        self._proposals, self._proposals_reference = record, by_reference(record)
+
     @cached_property
     def _workspace(self) -> tuple[Chain, Effects]:
         return self.target.workspace()
@@ -111,7 +121,7 @@ class LociStep(BlockedStep):
         self.tune, self.adaptation = False, None
 
     def step(self, point: Point) -> tuple[Point, list[dict[str, float]]]:
-        target, proposals, adaptation = self.target, self.proposals, self.adaptation
+        target, proposals, adaptation = self.target, self._proposals_reference, self.adaptation
         draw = hyperparameters, state, variances = target.draw_of(point)
         if self.fresh:
             self._disperse(*draw)
