@@ -3,6 +3,7 @@
 They return only what no hyperparameter affects. The scales stay symbolic, so NUTS has gradients.
 """
 
+import threading
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -21,6 +22,8 @@ from .space import CALLS, EMPTY, ROW, TYPE, Space
 from .subsets import log_subsets
 
 type Tensor = Any
+
+_WORKSPACE_LOCK = threading.Lock()  # Chains in threads share their space's one workspace.
 
 
 class Members(NamedTuple):
@@ -121,7 +124,8 @@ def _remembered(name: str, handle: int, state: bytes) -> tuple[Array, ...]:
 
 
 def _look_up(name: str, handle: Array, state: Array) -> tuple[Array, ...]:
-    found = _remembered(name, int(handle), np.asarray(state, np.int32).tobytes())
+    with _WORKSPACE_LOCK:
+        found = _remembered(name, int(handle), np.asarray(state, np.int32).tobytes())
     return tuple(array.copy() for array in found)  # PyTensor may work in place.
 
 
