@@ -22,6 +22,10 @@ def summary(result: xr.DataTree) -> dict[str, Any]:
     return json.loads(result.attrs["summary"])
 
 
+def add_to_summary(result: xr.DataTree, **entries: Any) -> None:
+    result.attrs["summary"] = json.dumps(summary(result) | entries)
+
+
 def as_group(name: str, frame: pl.DataFrame) -> xr.Dataset:
     filled = frame.with_columns(pl.col(pl.String).fill_null(""))
     return xr.Dataset({series.name: (TABLES[name], series.to_numpy()) for series in filled})

@@ -11,6 +11,7 @@ import xarray as xr
 
 from ..data.compiled import Array, map_blocks
 from ..data.errors import InputError
+from ..data.fingerprints import fingerprints
 from ..models.space import CALLS, ROW, TYPE
 from ..samplers.draws import Draws
 from ..samplers.runner import EFFECTS, stream
@@ -169,6 +170,7 @@ def _summary(
         **{name: _interval(trace.scalar(name)) for name in SCALARS},
         "convergence": verdict.to_dict(),
         "data": cohort.accounting(),
+        "fingerprints": fingerprints(cohort),
         "seed": settings["seed"],
         "settings": settings,
         "versions": {name: version(name) for name in _LIBRARIES},

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .log import conclude, logging_to, tell
 from .options import DataOptions, RunOptions, comma_list, flag
 
 NOT_CONVERGED = 3
@@ -44,7 +45,7 @@ def fit_command(
     ] = TIME_LIMIT,
 ) -> None:
     """Find the loci behind a trait, by Bayesian variable selection over the whole genome."""
-    from .analysis.results import summary
+    from .analysis.results import add_to_summary, summary
     from .closing import closing_lines
     from .fitting import fit
     from .storage import FILES, write_result
@@ -56,9 +57,9 @@ def fit_command(
         "min_genotype_count": min_genotype_count,
         **({"pseudo": True} if types.lower() == "pseudo" else {"types": comma_list(types)}),
     }
-    with run.folder(*FILES) as folder:
+    with run.folder(*FILES) as folder, logging_to(run.out, "fit"):
         cohort = data.cohort(run.threads)
-        typer.echo("\n".join(cohort.log_lines()), err=True)
+        tell(cohort.log_lines())
         result = fit(
             cohort,
             chains=chains,
@@ -70,7 +71,8 @@ def fit_command(
             threads=run.threads,
             **{name: value for name, value in priors.items() if value is not None},
         )
+        add_to_summary(result, inputs=data.as_dict())
         write_result(result, folder)
-    typer.echo("\n".join([*closing_lines(result), f"Results are in {run.out}."]))
+        conclude([*closing_lines(result), f"Results are in {run.out}."])
     if summary(result)["settings"]["timed_out"]:
         raise typer.Exit(NOT_CONVERGED)

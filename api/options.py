@@ -85,6 +85,13 @@ class DataOptions:
             **self._shared(),
         )
 
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON, with absolute paths. `DataOptions(**these)` reads the same data again."""
+        return {
+            name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
+            for name, value in vars(self).items()
+        }
+
     def _shared(self) -> dict[str, Any]:
         return {
             "pheno": self.pheno,

@@ -5,6 +5,7 @@ import math
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,7 +27,7 @@ class ResultFolder:
     """Holds a folder for the length of a `with` block.
 
     `results` names, or matches as globs, every file that the command may write. An earlier
-    result stays until the first new file is whole, and then all of it goes, so that a run which
+    result stays until the new files are whole, and then all of it goes, so that a run which
     fails early costs nothing and two runs' files never mix. Other files are left alone.
     """
 
@@ -34,6 +35,7 @@ class ResultFolder:
         self.path = Path(path)
         self._results, self._overwrite = results, overwrite
         self._earlier: list[Path] = []
+        self._scratch: Path | None = None
         # The system frees this lock when its process dies, so a killed run blocks nobody.
         self._lock = filelock.FileLock(self.path / ".bayesloci.lock", blocking=False)
 
@@ -63,19 +65,35 @@ class ResultFolder:
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
-        """A scratch folder, whose files become results if the block ends without an error."""
-        with TemporaryDirectory(prefix=_PARTIAL, dir=self.path) as scratch:
-            yield Path(scratch)
-            files = sorted(file for file in Path(scratch).rglob("*") if file.is_file())
-            for file in files:
-                with file.open("rb+") as written:
-                    os.fsync(written.fileno())
-            while self._earlier:
-                self._earlier.pop().unlink(missing_ok=True)
-            for file in files:
-                target = self.path / file.relative_to(scratch)
-                target.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(target)
+        """A scratch folder, whose files become results together if the block ends without error.
+
+        Whatever is written within the block, by any method, waits for its end.
+        """
+        if self._scratch:
+            yield self._scratch
+            return
+        with TemporaryDirectory(prefix=_PARTIAL, dir=self.path) as name:
+            self._scratch = scratch = Path(name)
+            try:
+                yield scratch
+            finally:
+                self._scratch = None
+            with ThreadPoolExecutor(1) as pool:  # Ctrl-C interrupts only the main thread.
+                pool.submit(self._publish, scratch).result()
+
+    def _publish(self, scratch: Path) -> None:
+        """The summary leaves first and arrives last, so wherever it is, its whole result is."""
+        files = sorted((file for file in scratch.rglob("*") if file.is_file()), key=_is_summary)
+        targets = [self.path / file.relative_to(scratch) for file in files]
+        for file, target in zip(files, targets, strict=True):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("rb+") as written:
+                os.fsync(written.fileno())
+        self._earlier.sort(key=_is_summary)
+        while self._earlier:
+            self._earlier.pop().unlink(missing_ok=True)
+        for file, target in zip(files, targets, strict=True):
+            file.replace(target)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
@@ -98,6 +116,10 @@ class ResultFolder:
     def write_text(self, name: str, text: str) -> None:
         with self.writing(name) as path:
             path.write_text(text, encoding="utf-8")
+
+
+def _is_summary(file: Path) -> bool:
+    return file.name == "summary.json"
 
 
 def _shown(column: pl.Series, digits: int) -> pl.Series:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .data.errors import InputError
+from .log import conclude, logging_to, tell
 from .options import DataOptions, RunOptions, comma_list
 
 if TYPE_CHECKING:
@@ -94,10 +95,11 @@ def scan_command(
     from .scanning import ScanSettings
 
     settings = ScanSettings(prior.prior(), min_genotype_count, permutations, run.seed, run.threads)
-    with run.folder(*_FILES, *(f"trait-*/{name}" for name in _FILES)) as folder:
+    files = (*_FILES, *(f"trait-*/{name}" for name in _FILES))
+    with run.folder(*files) as folder, logging_to(run.out, "scan"):
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
-            typer.echo("\n".join(cohort.log_lines()), err=True)
+            tell(cohort.log_lines())
         for summary in write_scans(cohorts, settings, folder, data):
-            typer.echo("\n".join(closing_lines(summary)))
-    typer.echo(f"Results are in {run.out}.")
+            conclude(closing_lines(summary))
+        conclude([f"Results are in {run.out}."])

@@ -1,7 +1,6 @@
 """A scan's files, written a block at a time, and its closing words."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -30,12 +29,12 @@ def write_scans(
             _append_rows(scratch / places[position] / "scan.tsv", rows)
 
         outcomes = stream_scan(cohorts, settings, append)
-    versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
-    for place, (summary, null) in zip(places, outcomes, strict=True):
-        if null:
-            folder.write_table(str(place / "permutations.tsv"), null.table())
-        record = summary | {"data": asdict(data), "versions": versions}
-        folder.write_json(str(place / "summary.json"), record)
+        versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
+        for place, (summary, null) in zip(places, outcomes, strict=True):
+            if null:
+                folder.write_table(str(place / "permutations.tsv"), null.table())
+            record = summary | {"inputs": data.as_dict(), "versions": versions}
+            folder.write_json(str(place / "summary.json"), record)
     return [summary for summary, _ in outcomes]
 
 

@@ -13,6 +13,7 @@ from .analysis.scan_summary import ScanSummary
 from .analysis.scan_table import table_blocks
 from .data.cohort import Cohort
 from .data.errors import InputError
+from .data.fingerprints import fingerprints
 from .models.codings import MIN_GENOTYPE_COUNT
 from .models.scan_prior import ScanPrior
 
@@ -104,4 +105,5 @@ def _describe(cohort: Cohort) -> dict[str, Any]:
         "samples": cohort.sample_count,
         "variants": cohort.variant_count,
         "input": cohort.accounting(),
+        "fingerprints": fingerprints(cohort),
     }

@@ -23,19 +23,19 @@ def save(result: xr.DataTree, folder: str | Path, *, overwrite: bool = False) ->
 def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
     stored = result.copy()
     stored["variants"] = result["variants"].to_dataset().drop_vars(_NAMES)
-    with folder.writing("posterior.nc") as path:
-        stored.to_netcdf(path, engine="h5netcdf")
-    for name in TABLES:
-        folder.write_table(f"{name}.tsv", table(result, name))
-    folder.write_json("summary.json", summary(result))
+    with folder.staging() as scratch:
+        # HDF5 does not recover from a full disk, so it writes to memory.
+        (scratch / "posterior.nc").write_bytes(stored.to_netcdf(engine="h5netcdf"))
+        for name in TABLES:
+            folder.write_table(f"{name}.tsv", table(result, name))
+        folder.write_json("summary.json", summary(result))
 
 
 def load(folder: str | Path) -> xr.DataTree:
     """Read a result that `save` or `bayesloci fit` wrote."""
     folder = Path(folder)
-    if absent := [
-        name for name in ("posterior.nc", "variants.tsv") if not (folder / name).is_file()
-    ]:
+    needed = ("posterior.nc", "variants.tsv", "summary.json")
+    if absent := [name for name in needed if not (folder / name).is_file()]:
         raise InputError(f"{folder} is not a result of `bayesloci fit`: it has no {absent[0]}.")
     result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
     if (found := result.attrs.get("format_version")) != FORMAT_VERSION:

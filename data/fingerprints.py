@@ -1,0 +1,55 @@
+"""Content hashes of what is analysed, so that a change to any of it is noticed."""
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+from xxhash import xxh3_128
+
+from .cohort import Cohort
+from .genotypes import Genotypes
+
+# Traits share their genotypes, which may be a gigabyte.
+_OF_GENOTYPES: WeakKeyDictionary[Genotypes, str] = WeakKeyDictionary()
+
+
+def digest(*parts: Any) -> str:
+    """A hash of arrays of numbers, and of anything else by its `repr`."""
+    running = xxh3_128()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            running.update(f"{part.dtype}{part.shape}".encode())
+            running.update(np.ascontiguousarray(part).data)
+        else:
+            running.update(f"{part!r};".encode())
+    return running.hexdigest()
+
+
+def fingerprints(cohort: Cohort) -> dict[str, str]:
+    """A hash of each part of a cohort. Paths, and the layout of the tables read, do not count."""
+    return {
+        "genotypes": _of_genotypes(cohort.genotypes),
+        "variants": _of_frame(cohort.variants.drop("effect_allele_frequency")),
+        "samples": _of_frame(cohort.samples),
+        "trait": digest(cohort.trait),
+        "covariates": digest(cohort.covariates),
+    }
+
+
+def _of_genotypes(genotypes: Genotypes) -> str:
+    if genotypes not in _OF_GENOTYPES:
+        rows = genotypes.rows
+        packed = genotypes.calls.packed[rows.min() : rows.max() + 1]
+        _OF_GENOTYPES[genotypes] = digest(packed, rows, genotypes.flipped, genotypes.samples)
+    return _OF_GENOTYPES[genotypes]
+
+
+def _of_frame(frame: pl.DataFrame) -> str:
+    return digest(*map(_column_bytes, frame))
+
+
+def _column_bytes(column: pl.Series) -> np.ndarray:
+    if column.dtype.is_numeric():
+        return column.to_numpy()
+    return np.frombuffer(column.cast(pl.String).str.join("\n").item().encode(), np.uint8)
