@@ -20,6 +20,7 @@ from .convergence import Verdict
 from .credible_sets import credible_sets
 from .heritability import SCALARS, describe_draws
 from .hyperparameters import stacked, unconstrained
+from .implications import prior_group
 from .model_prior import region_priors
 from .region_table import region_table
 from .regions import Regions, make_regions
@@ -108,7 +109,7 @@ def assemble(
     for name, dataset in _draw_groups(target, trace, declared, types).items():
         groups[name] = dataset.assign_coords(draw_labels)
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", cohort.trait)})
-    result = xr.DataTree.from_dict(groups)
+    result = xr.DataTree.from_dict(groups | prior_group(model, seed))
     result.attrs = {
         "format_version": FORMAT_VERSION,
         "converged": int(verdict.converged),

@@ -16,6 +16,7 @@ _MODULE_OF = {
     "fit": ".fitting",
     "load": ".storage",
     "peltola": ".models.peltola",
+    "prior_implications": ".analysis.implications",
     "read_plink": ".data.plink",
     "read_plink_traits": ".data.plink",
     "save": ".storage",

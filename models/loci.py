@@ -18,8 +18,8 @@ from ..data.errors import InputError
 from .codings import MIN_GENOTYPE_COUNT
 from .elicitation import BetaBinomialSize
 from .ops import LogSubsets, Lookup, Members, Tensor
+from .prior_draws import draw_loci
 from .space import CALLS, EMPTY, ROW, TYPE, Space
-from .subsets import draw_subset
 from .variables import SpaceVariable, is_given, vector_parameter
 
 DEFAULT_SLOTS = 512
@@ -129,19 +129,10 @@ class LociVariable(SpaceVariable):
     _print_name = ("Loci", r"\operatorname{Loci}")
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
-        size, weight, type_weights, type_probabilities = arguments[:-1]
         space = self.space
-        owner = np.repeat(np.arange(len(space.rare)), space.layout.multiplicity)
-        chosen = draw_subset(weight[owner] if len(weight) else np.ones(len(owner)), size, rng)
-        variants, position = np.unique(owner[chosen], return_inverse=True)
+        variants, types = draw_loci(space, *arguments[:-1], rng)
         if len(variants) > space.slots:
             raise InputError(f"The prior drew {len(variants)} loci: give `Loci` more `slots`.")
-        if space.pseudo:  # A SNP's first candidate is its A term, and its second its H term.
-            terms = 1 + chosen - np.searchsorted(owner, owner[chosen])
-            types = np.bincount(position, terms).astype(int) - 1
-        else:
-            shares = rng.dirichlet(type_weights) if len(type_weights) else type_probabilities
-            types = rng.choice(len(shares), len(variants), p=shares / shares.sum())
         calls = [space.draw_calls(variant, rng) for variant in variants]
         return rng.permutation(space.state_of(variants, types, calls))
 

@@ -84,11 +84,16 @@ def _members(space: Space, state: Array) -> Members:
 
 def list_terms(space: Space, state: Array) -> TermList:
     loci, types, _ = _members(space, state)
+    terms = terms_of(space, loci, types)
+    return terms._replace(slots=np.flatnonzero(state[:, ROW] != EMPTY)[terms.locus])
+
+
+def terms_of(space: Space, loci: Array, types: Array) -> TermList:
+    """The terms of loci that fill the first slots."""
     table = space.layout.rare[loci], types
     kinds, codings = space.layout.kinds[table], space.layout.codings[table]
     locus, term = np.nonzero(kinds != EMPTY)
-    slots = np.flatnonzero(state[:, ROW] != EMPTY)[locus]
-    return TermList(slots, loci[locus], kinds[locus, term], loci, locus, codings[locus, term])
+    return TermList(locus, loci[locus], kinds[locus, term], loci, locus, codings[locus, term])
 
 
 def _terms(space: Space, state: Array) -> Terms:
