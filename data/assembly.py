@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from .chromosomes import HUMAN_AUTOSOMES
-from .cohort import VARIANT_COLUMNS, Cohort, covariate_basis
+from .cohort import VARIANT_COLUMNS, Cohort
 from .compiled import Array
+from .design import analysed_samples, check_rank, design_columns, design_matrix
 from .errors import InputError
 from .explained import explained_by
 from .fileset import FEMALE, MALE
 from .filters import Filters, Tally
 from .genotypes import Genotypes
+from .population import covariate_basis
 from .traits import Covariate, Trait
-
-_FEWEST_SAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) 
     cohort_of: dict[bytes, Cohort] = {}
     cohorts = []
     for trait in traits:
-        tally = _analysed_samples(study, trait)
+        tally = analysed_samples(study.eligible, trait, study.covariates)
         if (key := tally.kept.tobytes()) not in cohort_of:
             cohort_of[key] = _cohort(study, tally.kept, trait, threads)
         cohort = replace(
@@ -57,15 +57,6 @@ def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) 
     return cohorts
 
 
-def _analysed_samples(study: Study, trait: Trait) -> Tally:
-    tally = Tally(study.eligible.kept, dict(study.eligible.left_out))
-    tally.leave_out(np.isnan(trait.values), "with a missing trait")
-    for covariate in study.covariates:
-        tally.leave_out(np.isnan(covariate.values), f"with a missing covariate ({covariate.name})")
-    tally.require(_FEWEST_SAMPLES, f"samples for {trait.name}")
-    return tally
-
-
 def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) -> Cohort:
     genotypes, sex = study.genotypes.select_samples(analysed), study.sex[analysed]
     counts, chromosomes = genotypes.counts(threads), study.variants["chromosome"]
@@ -74,13 +65,13 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
     study.filters.apply_hardy_weinberg(tally, genotypes, counts, chromosomes, sex, threads)
     tally.require(1, "variants")
 
-    design, notes = _design(study.covariates, analysed)
+    design, notes = design_columns(study.covariates, analysed)
     if (on_x := tally.kept & (chromosomes == "X").to_numpy()).any():
         design, x_notes = _adjusted_for_sex(design, sex, genotypes.select_variants(on_x), threads)
         notes += x_notes
-    covariates = _matrix(design, len(sex))
+    covariates = design_matrix(design, len(sex))
     basis = covariate_basis(covariates)
-    _check_rank(basis)
+    check_rank(basis)
     if not study.filters.keep_uninformative:
         kept, explained = tally.kept, np.zeros(len(counts), bool)
         explained[kept] = explained_by(
@@ -107,21 +98,6 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
     )
 
 
-def _design(covariates: Sequence[Covariate], analysed: Array) -> tuple[dict[str, Array], list[str]]:
-    design: dict[str, Array] = {}
-    notes = []
-    for covariate in covariates:
-        columns = covariate.columns(analysed)
-        design |= columns
-        if covariate.levels:
-            notes.append(f"Covariate {covariate.name} is read as {len(columns) + 1} categories.")
-    return design, notes
-
-
-def _matrix(design: dict[str, Array], samples: int) -> Array:
-    return np.column_stack([np.empty((samples, 0)), *design.values()])
-
-
 def _adjusted_for_sex(
     design: dict[str, Array], sex: Array, on_x: Genotypes, threads: int | None
 ) -> tuple[dict[str, Array], list[str]]:
@@ -136,19 +112,10 @@ def _adjusted_for_sex(
         )
     sexes = Covariate("fam_sex", sex, ("unknown", "male", "female"))
     adjusted = design | sexes.columns(np.arange(len(sex)))
-    before, after = (covariate_basis(_matrix(each, len(sex))) for each in (design, adjusted))
+    before, after = (covariate_basis(design_matrix(each, len(sex))) for each in (design, adjusted))
     if after.shape == before.shape:
         return design, notes
     return adjusted, [*notes, "Sex from the .fam is a covariate, because there are variants on X."]
-
-
-def _check_rank(basis: Array) -> None:
-    samples, rank = basis.shape
-    if samples < rank + 2:
-        raise InputError(
-            f"{samples:,} samples are too few for {rank - 1:,} covariate columns. "
-            "Choose fewer with --covar-name."
-        )
 
 
 def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:

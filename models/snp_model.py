@@ -11,9 +11,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from ..data.cohort import Cohort, covariate_basis
+from ..data.cohort import Cohort
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..data.population import covariate_basis
 from .codings import CODINGS
 from .scan_prior import CLASS_EFFECTS, TERMS, ScanPrior
 

@@ -34,7 +34,15 @@ def cohort_of(copies, trait, covariates=None):
     )
     names = pl.DataFrame({"FID": "0", "IID": np.arange(samples).astype(str)})
     covariates = np.empty((samples, 0)) if covariates is None else covariates
-    return Cohort(genotypes, genotypes.counts(), table, names, trait, "y", covariates)
+    return Cohort(
+        genotypes,
+        genotypes.counts(),
+        table,
+        samples=names,
+        trait=trait,
+        trait_name="y",
+        covariates=covariates,
+    )
 
 
 def random_study(seed, samples=150, variants=12, covariates=2, missing=0.1):

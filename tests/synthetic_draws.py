@@ -22,7 +22,15 @@ def cohort_of(copies, **columns):
     }
     table = pl.DataFrame(variants | columns)
     trait, covariates = np.zeros(samples), np.zeros((samples, 0))
-    return Cohort(genotypes, genotypes.counts(), table, pl.DataFrame(), trait, "y", covariates)
+    return Cohort(
+        genotypes,
+        genotypes.counts(),
+        table,
+        samples=pl.DataFrame(),
+        trait=trait,
+        trait_name="y",
+        covariates=covariates,
+    )
 
 
 def unlinked(rng, count, samples=1000):

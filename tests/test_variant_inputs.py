@@ -10,11 +10,11 @@ import pytest
 from filesets import SmallStudy, all_copies, assert_same, write_rows
 
 from bayesloci import InputError
-from bayesloci.data.cohort import covariate_basis
 from bayesloci.data.explained import explained_by
 from bayesloci.data.genotypes import Genotypes
 from bayesloci.data.hardy_weinberg import hardy_weinberg_p
 from bayesloci.data.plink import read_plink
+from bayesloci.data.population import covariate_basis
 
 MICE = Path(__file__).parents[2] / "shared/data/mouse/mouse_hs1940.bed"
 

@@ -1,0 +1,47 @@
+"""Which samples a trait and its covariates leave, and the covariates' columns for them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .compiled import Array
+from .errors import InputError
+from .filters import Tally
+from .traits import Covariate, Trait
+
+_FEWEST_SAMPLES = 3
+
+
+def analysed_samples(eligible: Tally, trait: Trait, covariates: Sequence[Covariate]) -> Tally:
+    tally = Tally(eligible.kept, dict(eligible.left_out))
+    tally.leave_out(np.isnan(trait.values), "with a missing trait")
+    for covariate in covariates:
+        tally.leave_out(np.isnan(covariate.values), f"with a missing covariate ({covariate.name})")
+    tally.require(_FEWEST_SAMPLES, f"samples for {trait.name}")
+    return tally
+
+
+def design_columns(
+    covariates: Sequence[Covariate], analysed: Array
+) -> tuple[dict[str, Array], list[str]]:
+    design: dict[str, Array] = {}
+    notes = []
+    for covariate in covariates:
+        columns = covariate.columns(analysed)
+        design |= columns
+        if covariate.levels:
+            notes.append(f"Covariate {covariate.name} is read as {len(columns) + 1} categories.")
+    return design, notes
+
+
+def design_matrix(design: dict[str, Array], samples: int) -> Array:
+    return np.column_stack([np.empty((samples, 0)), *design.values()])
+
+
+def check_rank(basis: Array) -> None:
+    samples, rank = basis.shape
+    if samples < rank + 2:
+        raise InputError(
+            f"{samples:,} samples are too few for {rank - 1:,} covariate columns. "
+            "Choose fewer with --covar-name."
+        )

@@ -1,0 +1,124 @@
+"""What cohorts and crosses share: samples with one trait and its covariates."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from .compiled import Array
+from .errors import InputError
+from .filters import reasons
+from .tables import listed
+
+_COLLINEAR = 1e-8
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Population:
+    """The analysed samples, apart from their genotypes."""
+
+    samples: pl.DataFrame  # FID and IID
+    trait: Array
+    trait_name: str
+    covariates: Array  # (samples, columns), without the intercept
+    covariate_names: tuple[str, ...] = ()
+    samples_left_out: dict[str, int] = field(default_factory=dict)  # by reason
+    case: str | None = None  # for a binary trait, the input's value that `trait` codes as 1
+    notes: tuple[str, ...] = ()  # what else a user should know about how the input was read
+
+    @property
+    def sample_count(self) -> int:
+        return len(self.trait)
+
+    @cached_property
+    def basis(self) -> Array:
+        """Orthonormal columns that span the intercept, which is first, and the covariates."""
+        return covariate_basis(self.covariates)
+
+    def residualise(self, values: Array) -> Array:
+        """What the intercept and the covariates leave of a vector, or of each column."""
+        centred = values - values.mean(axis=0)
+        return centred - self.basis @ (self.basis.T @ centred)
+
+    def with_trait(self, values: Any, name: str | None = None) -> Self:
+        """The same samples with another trait: a number for each, in their order."""
+        trait = np.array(values, float)
+        if trait.shape != self.trait.shape or not np.isfinite(trait).all():
+            raise InputError(
+                f"The trait must be {self.sample_count:,} finite numbers, one for each analysed "
+                f"sample, but has shape {trait.shape} and {np.isfinite(trait).sum():,} of them."
+            )
+        case = (self.case or "1") if np.isin(trait, (0, 1)).all() else None
+        changed = replace(self, trait=trait, trait_name=name or self.trait_name, case=case)
+        changed.check_trait("The trait")
+        return changed
+
+    def check_trait(self, source: str) -> None:
+        """Refuse a trait that leaves nothing for the loci to explain."""
+        if (spread := np.ptp(self.trait)) == 0:
+            value = "the same class" if self.case else f"the value {self.trait[0]:g}"
+            raise InputError(
+                f"{source} is constant: all {self.sample_count:,} analysed samples have {value}. "
+                "Choose a trait that varies, with --pheno and --pheno-name."
+            )
+        scaled = self.trait / spread
+        if self.residualise(scaled).std() < _COLLINEAR * scaled.std():
+            raise InputError(
+                f"{source} is fully explained by the covariates ({listed(self.covariate_names)}). "
+                "If it is one of them, choose the others with --covar-name."
+            )
+
+    def _tallies(self) -> dict[str, tuple[int, dict[str, int]]]:
+        """For each kind of thing that was read, the number kept and those left out by reason."""
+        return {"samples": (self.sample_count, self.samples_left_out)}
+
+    def accounting(self) -> dict[str, Any]:
+        """What was read, kept and left out, ready for JSON."""
+        trait: dict[str, Any] = {"name": self.trait_name, "type": "quantitative"}
+        if self.case is not None:
+            cases = int(self.trait.sum())
+            controls = self.sample_count - cases
+            trait |= {"type": "binary", "case": self.case, "cases": cases, "controls": controls}
+        return {
+            "trait": trait,
+            **{what: _account(*tally) for what, tally in self._tallies().items()},
+            "covariates": list(self.covariate_names),
+            "redundant_covariates": len(self.covariate_names) + 1 - self.basis.shape[1],
+            "notes": list(self.notes),
+        }
+
+    def log_lines(self) -> list[str]:
+        """`accounting`, for people."""
+        account = self.accounting()
+        kind = "quantitative"
+        if self.case is not None:
+            template = "binary; {cases:,} cases (the value {case}) and {controls:,} controls"
+            kind = template.format(**account["trait"])
+        lines = [f"Trait {self.trait_name}: {kind}."]
+        for what in self._tallies():
+            read, kept, left_out = account[what].values()
+            why = f" Left out: {reasons(left_out)}." if left_out else ""
+            lines.append(f"{what.capitalize()}: {kept:,} kept of {read:,} read.{why}")
+        lines.append(f"Covariates: {listed(self.covariate_names, 20) or 'none'}.")
+        if redundant := account["redundant_covariates"]:
+            lines.append(f"Constant or collinear covariates, which change nothing: {redundant}.")
+        return [*lines, *self.notes]
+
+
+def _account(kept: int, left_out: dict[str, int]) -> dict[str, Any]:
+    return {"read": kept + sum(left_out.values()), "kept": kept, "left_out": dict(left_out)}
+
+
+def covariate_basis(covariates: Array) -> Array:
+    """An orthonormal basis, intercept first, that ignores units and redundant columns."""
+    samples = len(covariates)
+    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
+    scaled = (varying - varying[0]) / np.ptp(varying, axis=0)
+    centred = scaled - scaled.mean(axis=0)
+    left, singular, _ = np.linalg.svd(
+        centred / np.linalg.norm(centred, axis=0), full_matrices=False
+    )
+    span = left[:, singular > _COLLINEAR * singular.max(initial=0)]
+    return np.column_stack([np.full(samples, samples**-0.5), span])
