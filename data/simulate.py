@@ -10,7 +10,7 @@ import polars as pl
 from .assembly import Study, assemble
 from .cohort import VARIANT_COLUMNS, Cohort
 from .compiled import Array
-from .errors import InputError
+from .errors import InputError, check_rules
 from .fileset import FEMALE, MALE
 from .filters import Filters, Tally
 from .genotypes import BED_HEADER, Genotypes
@@ -114,9 +114,7 @@ def _check_settings(
         "covariates must be between 0 and half the samples": 0 <= covariates <= samples / 2,
         "seed must be at least 0": seed >= 0,
     }
-    for rule, holds in rules.items():
-        if not holds:
-            raise InputError(f"Cannot simulate: {rule}.")
+    check_rules(rules, "Cannot simulate: ")
 
 
 def _chromosome_sizes(variants: int) -> list[int]:
