@@ -22,6 +22,7 @@ from .heritability import SCALARS, describe_draws
 from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
 from .model_prior import region_priors
+from .plot_groups import plot_groups
 from .region_table import region_table
 from .regions import Regions, make_regions
 from .results import FORMAT_VERSION, as_group
@@ -109,6 +110,7 @@ def assemble(
     for name, dataset in _draw_groups(target, trace, declared, types).items():
         groups[name] = dataset.assign_coords(draw_labels)
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", cohort.trait)})
+    groups |= plot_groups(cohort, regions, tables, threads)
     result = xr.DataTree.from_dict(groups | prior_group(model, seed))
     result.attrs = {
         "format_version": FORMAT_VERSION,

@@ -6,7 +6,7 @@ import typer
 
 from .defaults import CHAINS, TIME_LIMIT, TUNE
 from .log import conclude, logging_to, tell
-from .options import DataOptions, RunOptions, comma_list, flag
+from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag
 
 NOT_CONVERGED = 3
 
@@ -43,6 +43,7 @@ def fit_command(
     time_limit: Annotated[
         float, flag("Run", "SECONDS", "Stop sampling then, keep the draws, and exit with code 3.")
     ] = TIME_LIMIT,
+    report: ReportFlag = True,
 ) -> None:
     """Find the loci behind a trait, by Bayesian variable selection over the whole genome."""
     from .analysis.results import add_to_summary, summary
@@ -73,6 +74,10 @@ def fit_command(
         )
         add_to_summary(result, inputs=data.as_dict())
         write_result(result, folder)
+        if report:
+            from .reporting import page_of
+
+            folder.write_text("report.html", page_of(result).html())
         conclude([*closing_lines(result), f"Results are in {run.out}."])
     if summary(result)["settings"]["timed_out"]:
         raise typer.Exit(NOT_CONVERGED)

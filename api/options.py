@@ -23,6 +23,9 @@ def flag(panel: str, metavar: str | None, text: str, *names: str, **settings: An
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **settings)
 
 
+ReportFlag = Annotated[bool, flag("Run", None, "Write report.html, with the findings and plots.")]
+
+
 def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 

@@ -10,12 +10,12 @@ import typer
 
 from .data.errors import InputError
 from .log import conclude, logging_to, tell
-from .options import DataOptions, RunOptions, comma_list
+from .options import DataOptions, ReportFlag, RunOptions, comma_list
 
 if TYPE_CHECKING:
     from .models.scan_prior import ScanPrior
 
-_FILES = ("scan.tsv", "summary.json", "permutations.tsv")
+_FILES = ("scan.tsv", "summary.json", "permutations.tsv", "report.html")
 
 
 def _flag(metavar: str | None, text: str, *names: str) -> Any:
@@ -89,6 +89,7 @@ def scan_command(
         int,
         typer.Option(metavar="N", min=0, help="Permute the trait, for false positive rates."),
     ] = 0,
+    report: ReportFlag = True,
 ) -> None:
     """Compare five genetic models with the null at each variant, for one trait or many."""
     from .scan_output import closing_lines, write_scans
@@ -100,6 +101,6 @@ def scan_command(
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
             tell(cohort.log_lines())
-        for summary in write_scans(cohorts, settings, folder, data):
+        for summary in write_scans(cohorts, settings, folder, data, report):
             conclude(closing_lines(summary))
         conclude([f"Results are in {run.out}."])

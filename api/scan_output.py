@@ -1,5 +1,6 @@
 """A scan's files, written a block at a time, and its closing words."""
 
+import gc
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -8,6 +9,7 @@ from urllib.parse import quote
 
 import polars as pl
 
+from .analysis.scan_findings import Digest, ScanFindings
 from .data.cohort import VARIANT_COLUMNS, Cohort
 from .options import DataOptions
 from .output import _DIGITS, ResultFolder, _as_text
@@ -18,15 +20,22 @@ _SHOWN_VARIANTS = 5
 
 
 def write_scans(
-    cohorts: Sequence[Cohort], settings: ScanSettings, folder: ResultFolder, data: DataOptions
+    cohorts: Sequence[Cohort],
+    settings: ScanSettings,
+    folder: ResultFolder,
+    data: DataOptions,
+    report: bool,
 ) -> list[dict[str, Any]]:
     """Scan into `folder`, or into a folder in it for each of several traits. Return summaries."""
     places = [Path(f"trait-{quote(cohort.trait_name, safe='')}") for cohort in cohorts]
     places = places if len(cohorts) > 1 else [Path()]
+    digests: list[list[Digest]] = [[] for _ in cohorts]
     with folder.staging() as scratch:
 
         def append(position: int, rows: pl.DataFrame) -> None:
             _append_rows(scratch / places[position] / "scan.tsv", rows)
+            if report:
+                digests[position].append(Digest.of(rows))
 
         outcomes = stream_scan(cohorts, settings, append)
         versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
@@ -35,7 +44,15 @@ def write_scans(
                 folder.write_table(str(place / "permutations.tsv"), null.table())
             record = summary | {"inputs": data.as_dict(), "versions": versions}
             folder.write_json(str(place / "summary.json"), record)
-    return [summary for summary, _ in outcomes]
+    summaries = [summary for summary, _ in outcomes]
+    if report:
+        from .analysis.report.scan import scan_page
+
+        for place, cohort, summary, blocks in zip(places, cohorts, summaries, digests, strict=True):
+            page = scan_page(ScanFindings(cohort, summary, blocks))
+            folder.write_text(str(place / "report.html"), page.html())
+            gc.collect()  # Figures hold cycles, and the command has turned collection off.
+    return summaries
 
 
 def _append_rows(path: Path, rows: pl.DataFrame) -> None:

@@ -23,6 +23,7 @@ class ScanResult:
     table: pl.DataFrame  # a row for each variant, as in scan.tsv
     summary: dict[str, Any]
     permutations: Permutations | None
+    cohort: Cohort
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ def scan(  # type: ignore[misc]
     blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
     outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows))
     results = [
-        ScanResult(pl.concat(table), *outcome)
-        for table, outcome in zip(blocks, outcomes, strict=True)
+        ScanResult(pl.concat(table), *outcome, cohort)
+        for table, outcome, cohort in zip(blocks, outcomes, listed, strict=True)
     ]
     return results[0] if isinstance(cohorts, Cohort) else results
 

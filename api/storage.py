@@ -9,7 +9,7 @@ from .analysis.results import FORMAT_VERSION, TABLES, as_group, summary, table
 from .data.errors import InputError
 from .output import ResultFolder
 
-FILES = (*(f"{name}.tsv" for name in TABLES), "posterior.nc", "summary.json")
+FILES = (*(f"{name}.tsv" for name in TABLES), "posterior.nc", "summary.json", "report.html")
 # Writing a million names to netCDF takes longer than the rest, so only variants.tsv has them.
 _NAMES = ("chromosome", "variant_id", "effect_allele", "other_allele")
 

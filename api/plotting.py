@@ -1,0 +1,70 @@
+"""Plots of results. Each is a matplotlib figure, which a notebook shows and `savefig` saves."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from matplotlib.figure import Figure
+
+from .analysis.plots import chains, genome, hits, priors
+from .reporting import findings_of
+
+if TYPE_CHECKING:
+    from pymc import Model
+    from xarray import DataTree
+
+    from .scanning import ScanResult
+
+_PRIOR_DRAWS = 2000
+
+
+def plot_manhattan(result: "DataTree | ScanResult") -> Figure:
+    """A fit's inclusion probabilities, or a scan's Bayes factors, along the genome."""
+    return genome.manhattan(findings_of(result))
+
+
+def plot_qq(result: "DataTree | ScanResult") -> Figure:
+    """The p-values of the additive single-variant test, against those of no association."""
+    return genome.qq(findings_of(result))
+
+
+def plot_region(result: "DataTree | ScanResult", variant: str | None = None) -> Figure:
+    """The evidence around a variant, with LD and credible sets, and the trait by its genotype.
+
+    `variant` is an ID, by default the strongest finding's. A scan takes any. A fit takes the
+    `lead_variant` of a leading region: one of the 50 most probable that reach 0.5, or the top 3.
+    """
+    findings = findings_of(result)
+    return hits.region(findings, findings.hit(findings.choose(variant)))
+
+
+def plot_genotypes(result: "DataTree | ScanResult", variant: str | None = None) -> Figure:
+    """The trait by a variant's genotype, adjusted for covariates. `variant` is `plot_region`'s."""
+    findings = findings_of(result)
+    return hits.by_genotype(findings, findings.hit(findings.choose(variant)))
+
+
+def plot_prior(model: "Model", seed: int = 0) -> Figure:
+    """What a model's prior implies for heritability, the number of loci and their effects."""
+    from .analysis.implications import prior_implications
+
+    return priors.prior(prior_implications(model, _PRIOR_DRAWS, seed))
+
+
+def plot_posterior(result: "DataTree") -> Figure:
+    """A fit's posterior, over its prior."""
+    return priors.prior_and_posterior(result)
+
+
+def plot_traces(result: "DataTree", var_names: Sequence[str] = tuple(chains.NAMES)) -> Figure:
+    """Each chain's draws of some scalars of the posterior."""
+    return chains.traces(result, var_names)
+
+
+def plot_chains(result: "DataTree") -> Figure:
+    """Each chain's probabilities against those of the other chains."""
+    return chains.chain_against_chain(result)
+
+
+def plot_acceptance(result: "DataTree") -> Figure:
+    """The share of each kind of move that was accepted."""
+    return chains.acceptance(result)

@@ -1,0 +1,40 @@
+"""From any kind of result to its report. A scan's must not wait for a fit's libraries."""
+
+from pathlib import Path
+from typing import Any
+
+from .analysis.report.page import Page
+from .analysis.report.scan import scan_page
+from .analysis.scan_findings import Digest, ScanFindings
+from .data.errors import InputError
+from .scanning import ScanResult
+
+
+def report(result: Any, path: str | Path) -> None:
+    """Write the result of `fit`, `scan` or `compare_priors` as one HTML page that works offline."""
+    Path(path).write_text(page_of(result).html(), encoding="utf-8")
+
+
+def page_of(result: Any) -> Page:
+    if isinstance(result, ScanResult):
+        return scan_page(_scan_findings(result))
+    from .analysis.report.fit import fit_page
+
+    return fit_page(findings_of(result))
+
+
+def findings_of(result: Any) -> Any:
+    if isinstance(result, ScanResult):
+        return _scan_findings(result)
+    if "linkage" not in getattr(result, "children", ()):
+        raise InputError(
+            f"Expected a result of `fit`, `summarize`, `load` or `scan`, but this "
+            f"{type(result).__name__} is none. Pass draws from `pm.sample()` through `summarize`."
+        )
+    from .analysis.fit_findings import FitFindings
+
+    return FitFindings(result)
+
+
+def _scan_findings(result: ScanResult) -> ScanFindings:
+    return ScanFindings(result.cohort, result.summary, [Digest.of(result.table)])
