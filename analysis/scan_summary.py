@@ -10,6 +10,7 @@ import polars as pl
 
 from ..data.compiled import Array
 from .scan_scores import STATUSES
+from .scan_table import Rows
 
 DETERMINED = 0.8  # Below this probability the best model is close to a guess.
 _TOP_VARIANTS = 10
@@ -33,16 +34,19 @@ class ScanSummary:
     statuses: Counter[str] = field(default_factory=Counter)
     associated: int = 0
     additive_p: list[Array] = field(default_factory=list)
-    leaders: list[pl.DataFrame] = field(default_factory=list)
+    leaders: list[Rows] = field(default_factory=list)
 
-    def add(self, rows: pl.DataFrame) -> None:
-        self.statuses.update({name: int((rows["status"] == name).sum()) for name in STATUSES})
-        self.associated += int((rows["probability_association"] > 0.5).sum())
-        self.additive_p.append(rows["p_additive"].drop_nulls().to_numpy().astype(np.float32))
+    def add(self, rows: Rows) -> None:
+        statuses = np.bincount(rows.scores["status"].to_physical(), minlength=len(STATUSES))
+        self.statuses.update(dict(zip(STATUSES, statuses.tolist(), strict=True)))
+        self.associated += int((rows.scores["probability_association"].to_numpy() > 0.5).sum())
+        p_values = rows.scores["p_additive"].to_numpy().astype(np.float32)
+        self.additive_p.append(p_values[~np.isnan(p_values)])
         self.leaders.append(_strongest(rows))
 
     def as_dict(self) -> dict[str, Any]:
-        top = _strongest(pl.concat(self.leaders)).with_columns(inheritance=inheritance())
+        leaders = Rows(*(pl.concat(frames) for frames in zip(*self.leaders, strict=True)))
+        top = _strongest(leaders).table().with_columns(inheritance=inheritance())
         return {
             "variants_by_status": dict(self.statuses),
             "associated_variants": self.associated,
@@ -70,9 +74,9 @@ def genomic_inflation(p_values: Array) -> float | None:
     return (NormalDist().inv_cdf(median / 2) / NormalDist().inv_cdf(0.25)) ** 2
 
 
-def _strongest(rows: pl.DataFrame) -> pl.DataFrame:
+def _strongest(rows: Rows) -> Rows:
     """The leading rows; equal ones stay in map order."""
-    evidence = rows["log10_bf_average"]
-    largest = evidence.drop_nulls().top_k(_TOP_VARIANTS).to_numpy()
-    leading = rows[(evidence >= largest.min(initial=np.inf)).arg_true()]
-    return leading.sort(evidence.name, descending=True, maintain_order=True).head(_TOP_VARIANTS)
+    rank = -rows.scores["log10_bf_average"].to_numpy()  # NaN sorts last.
+    bound = np.sort(rank)[:_TOP_VARIANTS]
+    leading = np.flatnonzero(rank <= np.fmax.reduce(bound, initial=-np.inf))
+    return rows.take(leading[np.argsort(rank[leading], kind="stable")[:_TOP_VARIANTS]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,21 +15,39 @@ from .scan_scores import STATUSES, Scorer, Scores
 
 _COUNT_COLUMNS = ("n_major_homozygous", "n_heterozygous", "n_minor_homozygous")
 _EFFECT_COLUMNS = ("beta", "beta_sd", "beta_dominance", "beta_dominance_sd")
+_STATUSES = pl.Series("status", STATUSES, pl.Enum(STATUSES))
+_BEST_MODELS = pl.Series("best_model", [*MODELS, "NA"], pl.Enum([*MODELS, "NA"]))
+
+
+class Rows(NamedTuple):
+    """A block of one trait's table, as it is computed."""
+
+    variants: pl.DataFrame  # the leading columns: one object for all the traits of a pass
+    scores: pl.DataFrame  # with NaN and "NA" for null, which would cost a copy
+
+    def table(self) -> pl.DataFrame:
+        scores = self.scores.fill_nan(None).with_columns(
+            pl.col("status", "best_model").cast(pl.String).replace("NA", None)
+        )
+        return self.variants.hstack(scores)
+
+    def take(self, rows: Array) -> "Rows":
+        return Rows(self.variants[rows], self.scores[rows])
 
 
 def table_blocks(
     cohorts: Sequence[Cohort], scorer: Scorer, threads: int | None
-) -> Iterator[tuple[int, pl.DataFrame]]:
+) -> Iterator[tuple[int, Rows]]:
     """A cohort's position, with the next rows of its table."""
     for positions in _shared_passes(cohorts):
         cohort = cohorts[positions[0]]
         traits = np.column_stack([cohorts[position].trait for position in positions])
         for start, moments in moment_blocks(cohort, traits, threads):
-            counts = _count_columns(moments.counts)
+            named = cohort.variants[list(VARIANT_COLUMNS)].slice(start, len(moments.counts))
+            variants = named.hstack(_count_columns(moments.counts))
             for trait, position in enumerate(positions):
-                variants = cohorts[position].variants.slice(start, len(moments.counts))
                 scores = _score_columns(scorer.scores(moments, trait, threads))
-                yield position, pl.DataFrame([*variants[list(VARIANT_COLUMNS)], *counts, *scores])
+                yield position, Rows(variants, pl.DataFrame(scores))
 
 
 def _shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
@@ -41,8 +60,8 @@ def _shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
 
 
 def _same_design(first: Cohort, second: Cohort) -> bool:
-    same_genotypes = first.genotypes is second.genotypes
-    return same_genotypes and np.array_equal(first.covariates, second.covariates)
+    same_variants = first.genotypes is second.genotypes and first.variants is second.variants
+    return same_variants and np.array_equal(first.covariates, second.covariates)
 
 
 def _count_columns(counts: Array) -> list[pl.Series]:
@@ -53,7 +72,7 @@ def _count_columns(counts: Array) -> list[pl.Series]:
 
 def _score_columns(scores: Scores) -> list[pl.Series]:
     def numbers(columns: dict[str, Array]) -> list[pl.Series]:
-        return [pl.Series(name, values, nan_to_null=True) for name, values in columns.items()]
+        return [pl.Series(name, values) for name, values in columns.items()]
 
     def by_model(prefix: str, rows: Array) -> dict[str, Array]:
         return {f"{prefix}_{model}": row for model, row in zip(MODELS, rows, strict=True)}
@@ -76,8 +95,8 @@ def _score_columns(scores: Scores) -> list[pl.Series]:
         "ols_se_additive": scores.least_squares[1],
     }
     return [
-        pl.Series("status", STATUSES).gather(scores.status),
+        _STATUSES.gather(scores.status),
         *numbers(bayesian),
-        pl.Series("best_model", [*MODELS, None]).gather(scores.best_model),
+        _BEST_MODELS.gather(scores.best_model),
         *numbers(best | frequentist),
     ]

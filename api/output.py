@@ -16,11 +16,9 @@ import numpy as np
 import polars as pl
 
 from .data.errors import InputError
+from .tsv import write_table
 
-_DIGITS = 6
 _PARTIAL = ".bayesloci-partial-"
-# What a spreadsheet would run as a formula. A lone sign is an allele, and -9 only a number.
-_FORMULA = r"^\s*([=@]|[+-].*[^\d.])"
 
 
 class ResultFolder:
@@ -102,12 +100,9 @@ class ResultFolder:
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             yield scratch / name
 
-    def write_table(self, name: str, table: pl.DataFrame, digits: int = _DIGITS) -> None:
-        """Tab-separated, with NA for null and NaN, and floats to `digits` significant digits."""
-        shown = pl.DataFrame([_shown(column, digits) for column in table])
-        shown.columns = _as_text(pl.Series(table.columns, dtype=pl.String)).to_list()
+    def write_table(self, name: str, table: pl.DataFrame) -> None:
         with self.writing(name) as path:
-            shown.write_csv(path, separator="\t", null_value="NA")
+            write_table(path, table)
 
     def write_json(self, name: str, content: Mapping[str, Any]) -> None:
         """Strict JSON: a number that is not finite becomes null."""
@@ -120,29 +115,6 @@ class ResultFolder:
 
 def _is_summary(file: Path) -> bool:
     return file.name == "summary.json"
-
-
-def _shown(column: pl.Series, digits: int) -> pl.Series:
-    if column.dtype.is_float():
-        return _rounded(column.cast(pl.Float64), digits)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return _as_text(column.cast(pl.String))
-    return column
-
-
-def _rounded(column: pl.Series, digits: int) -> pl.Series:
-    rounded, size = column.round_sig_figs(digits), column.abs()
-    # Far from 1 a power of ten is not exact, and polars' rounding leaves a tail of digits.
-    extreme = (((size > 0) & (size < 10.0 ** (digits - 22))) | (size > 10.0**digits)).arg_true()
-    if len(extreme):
-        rounded.scatter(extreme, [float(f"{value:.{digits}g}") for value in column.gather(extreme)])
-    return rounded.fill_nan(None)
-
-
-def _as_text(names: pl.Series) -> pl.Series:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    formula = names.str.contains(_FORMULA).fill_null(False)
-    return ("'" + names).zip_with(formula, names).alias(names.name) if formula.any() else names
 
 
 def _plain(value: Any) -> Any:

@@ -10,11 +10,12 @@ from urllib.parse import quote
 import polars as pl
 
 from .analysis.scan_findings import Digest, ScanFindings
-from .data.cohort import VARIANT_COLUMNS, Cohort
+from .analysis.scan_table import Rows
+from .data.cohort import Cohort
 from .options import DataOptions
-from .output import _DIGITS, ResultFolder, _as_text
-from .rounding import rounded
+from .output import ResultFolder
 from .scanning import ScanSettings, stream_scan
+from .tsv import Leading, append_rows
 
 _SHOWN_VARIANTS = 5
 
@@ -31,11 +32,12 @@ def write_scans(
     places = places if len(cohorts) > 1 else [Path()]
     digests: list[list[Digest]] = [[] for _ in cohorts]
     with folder.staging() as scratch:
+        tables = _Tables([scratch / place for place in places], settings.threads)
 
-        def append(position: int, rows: pl.DataFrame) -> None:
-            _append_rows(scratch / places[position] / "scan.tsv", rows)
+        def append(position: int, rows: Rows) -> None:
+            tables.append(position, rows)
             if report:
-                digests[position].append(Digest.of(rows))
+                digests[position].append(Digest.of(rows.table()))
 
         outcomes = stream_scan(cohorts, settings, append)
         versions = {name: version(name) for name in ("bayesloci", "numba", "numpy")}
@@ -55,15 +57,19 @@ def write_scans(
     return summaries
 
 
-def _append_rows(path: Path, rows: pl.DataFrame) -> None:
-    """As `ResultFolder.write_table` would write them, but to the end of a growing file."""
-    numbers = [rounded(column, _DIGITS) for column in rows if column.dtype.is_float()]
-    names = [_as_text(rows[name]) for name in VARIANT_COLUMNS if rows[name].dtype == pl.String]
-    shown = {column.name: column for column in (*rows, *numbers, *names)}
-    path.parent.mkdir(exist_ok=True)
-    with path.open("ab") as file:
-        first = file.tell() == 0
-        pl.DataFrame(shown).write_csv(file, separator="\t", null_value="NA", include_header=first)
+class _Tables:
+    """The growing scan.tsv of each trait."""
+
+    def __init__(self, folders: Sequence[Path], threads: int | None) -> None:
+        self._folders, self._threads = folders, threads
+        self._variants: pl.DataFrame | None = None
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+
+    def append(self, position: int, rows: Rows) -> None:
+        if rows.variants is not self._variants:
+            self._variants, self._leading = rows.variants, Leading.of(rows.variants)
+        append_rows(self._folders[position] / "scan.tsv", rows.scores, self._leading, self._threads)
 
 
 def closing_lines(summary: dict[str, Any]) -> list[str]:

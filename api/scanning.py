@@ -10,7 +10,7 @@ import polars as pl
 from .analysis.permutations import Permutations, permute
 from .analysis.scan_scores import Scorer
 from .analysis.scan_summary import ScanSummary
-from .analysis.scan_table import table_blocks
+from .analysis.scan_table import Rows, table_blocks
 from .data.cohort import Cohort
 from .data.errors import InputError
 from .data.fingerprints import fingerprints
@@ -71,7 +71,7 @@ def scan(  # type: ignore[misc]
     settings = ScanSettings(prior or ScanPrior(), min_genotype_count, permutations, seed, threads)
     listed = [cohorts] if isinstance(cohorts, Cohort) else list(cohorts)
     blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
-    outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows))
+    outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows.table()))
     results = [
         ScanResult(pl.concat(table), *outcome, cohort)
         for table, outcome, cohort in zip(blocks, outcomes, listed, strict=True)
@@ -80,7 +80,7 @@ def scan(  # type: ignore[misc]
 
 
 def stream_scan(
-    cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, pl.DataFrame], None]
+    cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, Rows], None]
 ) -> list[tuple[dict[str, Any], Permutations | None]]:
     """Hand each block of rows to `receive` with its cohort's position, and keep only summaries."""
     for cohort in cohorts:
