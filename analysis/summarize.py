@@ -23,6 +23,7 @@ from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
 from .model_prior import region_priors
 from .plot_groups import plot_groups
+from .prior_record import prior_record
 from .region_table import region_table
 from .regions import Regions, make_regions
 from .results import FORMAT_VERSION, as_group
@@ -115,7 +116,7 @@ def assemble(
     result.attrs = {
         "format_version": FORMAT_VERSION,
         "converged": int(verdict.converged),
-        "summary": json.dumps(_summary(target, trace, verdict, settings)),
+        "summary": json.dumps(_summary(target, trace, verdict, settings) | prior_record(model)),
     }
     return result
 

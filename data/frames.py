@@ -29,8 +29,8 @@ def sample_table(table: TableLike, samples: pl.DataFrame, source: str, stem: str
     """
     if isinstance(table, str | os.PathLike):
         return read_sample_table(table, samples, stem)
-    named = _named_vectors(table, source, stem)
-    columns = [_column(source, str(name), vector) for name, vector in named]
+    named = named_vectors(table, source, stem)
+    columns = [as_column(source, str(name), vector) for name, vector in named]
     if len({len(column.cells) for column in columns}) != 1:
         raise InputError(f"{source} must have one or more columns, all of the same length.")
     ids, values = split_ids(columns)
@@ -43,7 +43,7 @@ def sample_table(table: TableLike, samples: pl.DataFrame, source: str, stem: str
     return replace(joined, categorical=categorical)
 
 
-def _named_vectors(table: TableLike, source: str, stem: str) -> list[tuple[Any, Any]]:
+def named_vectors(table: TableLike, source: str, stem: str) -> list[tuple[Any, Any]]:
     if isinstance(table, pl.LazyFrame):
         table = table.collect()
     if isinstance(table, pl.DataFrame):
@@ -100,7 +100,7 @@ def _from_xarray(table: Any, source: str, stem: str) -> list[tuple[Any, Any]]:
     return ids + list(table.data_vars.items())
 
 
-def _column(source: str, name: str, vector: Any) -> Column:
+def as_column(source: str, name: str, vector: Any) -> Column:
     """Values take the same road as a file's: a float's text gives back the same float."""
     values = vector.to_list() if hasattr(vector, "to_list") else np.asanyarray(vector).tolist()
     if not isinstance(values, list):

@@ -10,6 +10,7 @@ import numpy as np
 import pymc as pm
 
 from ..data.cohort import Cohort
+from ..data.compiled import Array
 from ..data.errors import InputError
 from .ops import Tensor
 from .space import Space
@@ -85,16 +86,21 @@ def effect_variance_prior(
 
 def mean_coding_variance(space: Space) -> float:
     """The variance of a candidate's terms, summed, and averaged over candidates and types."""
+    return float(coding_variances(space).sum() / space.candidates)
+
+
+def coding_variances(space: Space) -> Array:
+    """For each variant, the variances of its candidates' terms, summed, and averaged over types."""
     counts, layout = space.cohort.counts, space.layout
     frequencies = counts[:, 1:3] / counts[:, :3].sum(axis=1, keepdims=True)
-    total = 0.0
+    variances = np.empty(len(counts))
     for rare in (0, 1):
-        classes, codings = frequencies[layout.rare == rare], layout.codings[rare]
-        covariance = np.diag(classes.sum(axis=0)) - classes.T @ classes
-        by_type = np.einsum("tka,ab,tkb->t", codings, covariance, codings)
+        chosen, codings = layout.rare == rare, layout.codings[rare]
         single_terms = layout.allowed[rare] * (layout.units == 1)
-        total += by_type @ single_terms if space.pseudo else by_type.mean()
-    return float(total / space.candidates)
+        shares = single_terms if space.pseudo else np.full(len(codings), 1 / len(codings))
+        squares, classes = np.einsum("t,tka,tkb->ab", shares, codings, codings), frequencies[chosen]
+        variances[chosen] = classes @ squares.diagonal() - (classes @ squares * classes).sum(axis=1)
+    return variances
 
 
 def _unexplained(heritability: float) -> float:

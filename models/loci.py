@@ -11,6 +11,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable, _support_poi
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
 from pymc.util import check_dist_not_registered
+from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from ..data.cohort import Cohort
 from ..data.compiled import Array
@@ -20,7 +21,7 @@ from .elicitation import BetaBinomialSize
 from .ops import LogSubsets, Lookup, Members, Tensor
 from .prior_draws import draw_loci
 from .space import CALLS, EMPTY, ROW, TYPE, Space
-from .variables import SpaceVariable, is_given, vector_parameter
+from .variables import SpaceVariable, as_tensor, is_given, vector_parameter
 
 DEFAULT_SLOTS = 512
 
@@ -83,10 +84,11 @@ class Loci:
             size = size.distribution(space.candidates)
         if not _checked_distribution("size", size).dtype.startswith("int"):
             raise InputError("`size` must be a discrete distribution, such as pm.Poisson.dist(10).")
-        log_weight = vector_parameter("log_weight", log_weight, cohort.variant_count, "variants")
+        weight = None if log_weight is None else _weight(log_weight)
+        weight = vector_parameter("log_weight", weight, cohort.variant_count, "variants")
         parameters = LociParameters(
             size,
-            pt.exp(log_weight - log_weight.max()) if is_given(log_weight) else log_weight,
+            weight,
             vector_parameter("type_weights", type_weights, len(space.types), "types"),
             vector_parameter("type_probabilities", type_probabilities, len(space.types), "types"),
         )
@@ -105,6 +107,15 @@ class Loci:
             )
             variable = LocusVarianceVariable.declare(draws, self.state)
             self.variances = model.register_rv(variable, f"{name}_variance")
+
+
+def _weight(log_weight: Any) -> Tensor:
+    """exp(log_weight), at most 1. For `values[classes]`, only the few values are exponentiated."""
+    log_weight = as_tensor(log_weight)
+    node = log_weight.owner
+    if node and isinstance(node.op, AdvancedSubtensor) and node.inputs[0].ndim == 1:
+        return node.op(_weight(node.inputs[0]), *node.inputs[1:])
+    return pt.exp(log_weight - log_weight.max())
 
 
 def _checked_distribution(name: str, distribution: Tensor) -> Tensor:

@@ -6,12 +6,8 @@ import pymc as pm
 
 from ..data.cohort import Cohort
 from .codings import MIN_GENOTYPE_COUNT
-from .elicitation import (
-    EXPECTED_HERITABILITY,
-    BetaBinomialSize,
-    effect_variance_prior,
-    residual_prior,
-)
+from .elicitation import EXPECTED_HERITABILITY
+from .elicited import ElicitedModel, Settings
 from .loci import DEFAULT_SLOTS, Loci
 from .trait import Trait
 
@@ -37,22 +33,8 @@ def peltola(
     s and s0 follow from the expected loci and heritability. `types=["A"]` is the paper's BMA A,
     the default is its BMA A/AH, and `pseudo=True` is its BMA pseudo.
     """
-    with pm.Model(model=None) as model:
-        loci = Loci(
-            "loci",
-            cohort,
-            types=types,
-            size=BetaBinomialSize(expected_loci, loci_variance),
-            pseudo=pseudo,
-            min_genotype_count=min_genotype_count,
-            slots=slots,
-        )
-        prior = effect_variance_prior(loci.space, expected_loci, heritability)
-        variance = pm.InverseGamma("effect_variance", **prior.inverse_gamma, dims="kind")
-        Trait(
-            "trait",
-            loci,
-            effect_scale=variance**0.5,
-            residual_variance=residual_prior(cohort, heritability),
-        )
+    settings = types, pseudo, expected_loci, loci_variance, heritability, min_genotype_count, slots
+    with ElicitedModel("peltola", cohort, Settings(*settings)) as model:
+        loci = Loci("loci", cohort, size=model.size, **model.layout)
+        Trait("trait", loci, effect_scale=model.scale(loci), residual_variance=model.residual)
     return model

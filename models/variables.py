@@ -30,11 +30,18 @@ def is_given(parameter: Tensor) -> bool:
     return getattr(parameter, "type", parameter).shape != (0,)
 
 
+def as_tensor(value: Any) -> Tensor:
+    """A tensor from numbers, a PyMC variable, or a list of either."""
+    if not isinstance(value, list | tuple) and not hasattr(value, "owner"):
+        value = np.asarray(value, float)
+    return pt.as_tensor(value).astype("float64")
+
+
 def vector_parameter(name: str, value: Any, length: int, each: str) -> Tensor:
     """One number for each of `length` things, from a scalar or a vector; None gives no numbers."""
     if value is None:
         return pt.constant(np.empty(0))
-    tensor = pt.as_tensor(value if hasattr(value, "owner") else np.asarray(value, float))
+    tensor = as_tensor(value)
     if tensor.ndim > 1 or tensor.type.shape not in ((), (1,), (None,), (length,)):
         raise InputError(
             f"`{name}` needs one value, or one for each of the {length} {each}, "
@@ -42,4 +49,4 @@ def vector_parameter(name: str, value: Any, length: int, each: str) -> Tensor:
         )
     if tensor.type.shape in ((), (1,)):
         tensor = pt.broadcast_to(tensor, (length,))
-    return pt.specify_shape(tensor.astype("float64"), length)
+    return pt.specify_shape(tensor, length)
