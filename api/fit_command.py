@@ -1,5 +1,6 @@
 """`bayesloci fit`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,14 +10,26 @@ from .log import conclude, logging_to, tell
 from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag
 
 NOT_CONVERGED = 3
+_PRIORS = (
+    "peltola (the default), student_t, laplace, bayes_r, guan_stephens, frequency_dependent "
+    "or annotated."
+)
 
 
 def fit_command(
     data: DataOptions,
     run: RunOptions,
+    prior: Annotated[str | None, flag("Model", "NAME", _PRIORS)] = None,
+    annotations: Annotated[
+        Path | None, flag("Model", "FILE", "Numbers by variant ID, for --prior annotated.")
+    ] = None,
+    model: Annotated[
+        Path | None, flag("Model", "FILE.py", "Your own priors: a file with `model(cohort)`.")
+    ] = None,
     types: Annotated[
-        str, flag("Model", "A,AH", "The types of effect, among A, H, D, R and AH; or 'pseudo'.")
-    ] = "A,AH",
+        str | None,
+        flag("Model", "A,AH", "Among A, H, D, R and AH; or 'pseudo'. By default A,AH."),
+    ] = None,
     expected_loci: Annotated[
         float | None,
         flag("Model", "N", "The prior mean. By default 30, or a tenth of the variants if less."),
@@ -49,20 +62,25 @@ def fit_command(
     from .analysis.results import add_to_summary, summary
     from .closing import closing_lines
     from .fitting import fit
+    from .model_file import read_model
     from .storage import FILES, write_result
 
     priors: dict[str, Any] = {
+        "prior": prior,
+        "annotations": annotations,
         "expected_loci": expected_loci,
         "loci_variance": loci_variance,
         "heritability": heritability,
         "min_genotype_count": min_genotype_count,
-        **({"pseudo": True} if types.lower() == "pseudo" else {"types": comma_list(types)}),
+        **({"pseudo": True} if str(types).lower() == "pseudo" else {"types": comma_list(types)}),
     }
+    given = {"annotations": annotations, "model": model}
+    files = {name: str(path) for name, path in given.items() if path}
     with run.folder(*FILES) as folder, logging_to(run.out, "fit"):
         cohort = data.cohort(run.threads)
         tell(cohort.log_lines())
         result = fit(
-            cohort,
+            read_model(model, cohort) if model else cohort,
             chains=chains,
             draws=draws,
             tune=tune,
@@ -72,7 +90,7 @@ def fit_command(
             threads=run.threads,
             **{name: value for name, value in priors.items() if value is not None},
         )
-        add_to_summary(result, inputs=data.as_dict())
+        add_to_summary(result, inputs=data.as_dict() | files)
         write_result(result, folder)
         if report:
             from .reporting import page_of

@@ -10,13 +10,15 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from .analysis.hyperparameters import declared_variables
+from .analysis.prior_record import prior_lines, prior_record
 from .analysis.regions import make_regions
 from .analysis.summarize import assemble
 from .data.cohort import Cohort
 from .data.errors import InputError
 from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .log import tell
 from .models.loci import DEFAULT_SLOTS
-from .models.peltola import peltola
+from .models.priors import named_model
 from .samplers.step import OutOfSlots
 from .samplers.target import Target
 from .sampling import Run, Schedule
@@ -42,7 +44,7 @@ def fit(
     Parameters
     ----------
     subject
-        A cohort, to fit the model `peltola(cohort, **priors)`, or your own PyMC model of one.
+        A cohort, to fit a named prior, or your own PyMC model of one.
     draws
         Draws in each chain. By default, as many as it takes to converge.
     time_limit
@@ -51,7 +53,8 @@ def fit(
         "ld" for blocks of linkage disequilibrium, "map" for Peltola et al.'s rule, or the path
         of a BED file of genes.
     priors
-        The arguments of `peltola`, such as `types`, `expected_loci` and `heritability`.
+        `prior`, which names one of `models.priors` and is "peltola" by default, and that prior's
+        arguments, such as `types`, `expected_loci` and `heritability`.
     """
     schedule = Schedule(chains, tune, draws, time_limit, seed)
     settings = asdict(schedule) | {"regions": regions if isinstance(regions, str) else "given"}
@@ -60,10 +63,11 @@ def fit(
             raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
         return _fit_model(subject, schedule, regions, settings, threads, progress)
     slots = priors.pop("slots", DEFAULT_SLOTS)
+    settings |= {name: value for name, value in priors.items() if name != "annotations"}
     while True:
-        model = peltola(subject, slots=slots, **priors)
+        model = named_model(subject, slots=slots, **priors)
         try:
-            return _fit_model(model, schedule, regions, settings | priors, threads, progress)
+            return _fit_model(model, schedule, regions, settings, threads, progress)
         except OutOfSlots:
             if slots >= MOST_SLOTS:
                 raise InputError(
@@ -81,6 +85,7 @@ def _fit_model(
     threads: int | None,
     show_progress: bool,
 ) -> xr.DataTree:
+    tell(prior_lines(prior_record(model)["prior"]))
     columns = (
         TextColumn("{task.description}"),
         BarColumn(),
