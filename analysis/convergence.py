@@ -26,6 +26,7 @@ _FAR_APART = 0.5
 class ScalarDiagnostics(NamedTuple):
     """ArviZ's rank-normalised R-hat and effective sample sizes. NaN where they are undefined."""
 
+    error: float  # the Monte Carlo standard error of the mean
     rhat: float
     ess_bulk: float
     ess_tail: float
@@ -101,7 +102,7 @@ def check_convergence(
     """
     chains, draws, _ = included.shape
     count = regions.variant_count
-    figures = {name: _diagnose(np.asarray(trace, float)) for name, trace in scalars.items()}
+    figures = {name: scalar_figures(np.asarray(trace, float)) for name, trace in scalars.items()}
     by_variant = precision(variant_visits(included, count), chains, draws)
     by_region = precision(group_visits(included, regions.groups, count), chains, draws)
     worst_variant = _worst(by_variant, range(count) if variant_ids is None else variant_ids)
@@ -132,16 +133,17 @@ def check_convergence(
     )
 
 
-def _diagnose(trace: Array) -> ScalarDiagnostics:
+def scalar_figures(trace: Array) -> ScalarDiagnostics:
     if trace.shape[1] < 4 or not np.isfinite(trace).all():
-        return ScalarDiagnostics(math.nan, math.nan, math.nan)
+        return ScalarDiagnostics(math.nan, math.nan, math.nan, math.nan)
     if np.ptp(trace) == 0:
-        return ScalarDiagnostics(1.0, float(trace.size), float(trace.size))
+        return ScalarDiagnostics(0.0, 1.0, float(trace.size), float(trace.size))
     with np.errstate(divide="ignore", invalid="ignore"):  # Stuck chains have no variance.
         rhat = array_stats.rhat(trace) if len(trace) > 1 else math.nan
     bulk = array_stats.ess(trace, method="bulk")
     tail = array_stats.ess(trace, method="tail", prob=0.05)
-    return ScalarDiagnostics(float(rhat), float(bulk), float(tail))
+    error = array_stats.mcse(trace, method="mean")
+    return ScalarDiagnostics(float(error), float(rhat), float(bulk), float(tail))
 
 
 def _worst(figures: Precision, names: pl.Series | range) -> Worst:

@@ -15,7 +15,7 @@ from .trace import Trace
 _LARGEST_DETERMINISTIC = 1024
 
 
-def _evaluate_draws(tensors: list[Tensor], draws: dict[Tensor, Array], count: int) -> list[Array]:
+def evaluate_draws(tensors: list[Tensor], draws: dict[Tensor, Array], count: int) -> list[Array]:
     batched = {key: pt.tensor(dtype=key.dtype, shape=(None, *key.type.shape)) for key in draws}
     given = {batched[key]: values.astype(key.dtype) for key, values in draws.items()}
     results = evaluate(vectorize_graph(tensors, batched), given) if tensors else []
@@ -49,7 +49,7 @@ def declared_variables(model: pm.Model, target: Target, trace: Trace) -> xr.Data
     if set(slot_values) & set(ancestors(tensors)):
         draws |= dict(zip(slot_values, trace.draws.widen(target.space.slots)[1:], strict=False))
     dataset = {}
-    for variable, values in zip(variables, _evaluate_draws(tensors, draws, count), strict=True):
+    for variable, values in zip(variables, evaluate_draws(tensors, draws, count), strict=True):
         named = model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim
         dims = [name or f"{variable.name}_dim_{axis}" for axis, name in enumerate(named)]
         dataset[variable.name] = (("chain", "draw", *dims), trace.by_chain(np.array(values)))
@@ -71,7 +71,7 @@ def unconstrained(model: pm.Model, target: Target, posterior: xr.Dataset) -> Arr
         else rv
         for rv in variables
     ]
-    parts = [values.reshape(count, -1) for values in _evaluate_draws(tensors, draws, count)]
+    parts = [values.reshape(count, -1) for values in evaluate_draws(tensors, draws, count)]
     return np.concatenate([np.empty((count, 0)), *parts], axis=1)
 
 

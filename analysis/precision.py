@@ -32,6 +32,10 @@ class Precision:
     rhat: Array  # over split chains; infinite where they differ and none of them moves
     ess: Array
 
+    def columns(self, name: str) -> dict[str, Array]:
+        """For a table whose column `name` holds the probabilities."""
+        return {f"{name}_{figure}": getattr(self, figure) for figure in ("error", "rhat", "ess")}
+
 
 class _Batches(NamedTuple):
     """One indicator's means over batches, and a list of those that are not zero."""

@@ -18,9 +18,12 @@ from ..samplers.runner import EFFECTS, stream
 from ..samplers.target import Target
 from .convergence import Verdict
 from .credible_sets import credible_sets
+from .diagnosis import chain_group
+from .fitted import KeptModel
 from .heritability import SCALARS, describe_draws
 from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
+from .log_groups import with_log_densities
 from .model_prior import region_priors
 from .plot_groups import plot_groups
 from .prior_record import prior_record
@@ -94,8 +97,8 @@ def assemble(
     pip, priors = variants["pip"].to_numpy(), region_priors(model, target, regions, seed)
     by_region = region_table(cohort, regions, included, types, space.reported_types, pip, priors)
     tables = {
-        "variants": variants.with_columns(pip_error=verdict.variants.error),
-        "regions": by_region.with_columns(probability_error=verdict.regions.error),
+        "variants": variants.with_columns(**verdict.variants.columns("pip")),
+        "regions": by_region.with_columns(**verdict.regions.columns("probability")),
         "credible_sets": credible_sets(cohort, included, pip),
     }
     groups = {
@@ -110,9 +113,12 @@ def assemble(
     draw_labels = {"chain": np.arange(trace.chains), "draw": np.arange(trace.length)}
     for name, dataset in _draw_groups(target, trace, declared, types).items():
         groups[name] = dataset.assign_coords(draw_labels)
+    groups = with_log_densities(groups, model, target, trace, threads)
+    groups["chain_probability"] = chain_group(verdict)
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", cohort.trait)})
     groups |= plot_groups(cohort, regions, tables, threads)
     result = xr.DataTree.from_dict(groups | prior_group(model, seed))
+    result.encoding["model"] = KeptModel(model)
     result.attrs = {
         "format_version": FORMAT_VERSION,
         "converged": int(verdict.converged),
@@ -127,7 +133,8 @@ def _draw_groups(
     per_draw, per_slot = ("chain", "draw"), ("chain", "draw", "slot")
     states = trace.by_chain(trace.draws.states)
     posterior = xr.Dataset({name: (per_draw, trace.scalar(name)) for name in SCALARS})
-    posterior["loci"] = per_slot, np.ascontiguousarray(states[..., ROW])
+    # As a coordinate, it stays out of ArviZ's summaries and plots, where slots mean nothing.
+    posterior.coords["loci"] = per_slot, np.ascontiguousarray(states[..., ROW])
     # Ours keep their names, so a user's variable of the same name is marked as theirs.
     declared = declared.rename({name: f"{name}_declared" for name in posterior if name in declared})
     slots = xr.Dataset(

@@ -14,6 +14,7 @@ from .options import with_groups
 COMMANDS = [
     "fit",
     "scan",
+    "compare",
     "simulate",
 ]
 _USAGE_ERROR = 2

@@ -1,0 +1,178 @@
+"""Each sample's predictive density from the other samples.
+
+Pareto-smoothed importance sampling gives it from the full posterior. Samples whose weights are too
+heavy-tailed for that are divided into folds, and the model is fitted again without each fold.
+"""
+
+import io
+import pickle
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cloudpickle
+import numpy as np
+import pymc as pm
+import xarray as xr
+from arviz_stats.base import array_stats
+from arviz_stats.utils import ELPDDataLOO
+from scipy.special import logsumexp
+
+from ..data.compiled import Array, map_blocks
+from ..models.space import Space
+from ..samplers.draws import Draws
+from ..samplers.runner import Runner
+from ..samplers.target import Target
+from .densities import held_out, leave_one_out, predictable
+from .fitted import Fitted
+from .hyperparameters import stacked
+from .log_groups import POINTWISE_DRAWS, at_positions, spaced
+
+LEAST_DRAWS = 100
+_UNEVEN = 5
+_FOLDS, _MOST_REFITTED = 5, 200
+_REFIT_CHAINS, _REFIT_DRAWS = 2, 250
+
+
+class Pointwise(NamedTuple):
+    samples: Array  # positions in the cohort
+    elpd: Array
+    pareto_k: Array
+    heaviest: Array  # the largest importance weight, over their mean
+    refitted: Array
+    draws: int
+
+    @property
+    def good_k(self) -> float:
+        """The threshold of Vehtari et al. (2024)."""
+        return min(1 - 1 / np.log10(self.draws), 0.7)
+
+    @property
+    def unreliable(self) -> Array:
+        """Pareto's k has no scale, so a mixture over loci raises it even among equal weights."""
+        return ~(self.pareto_k <= self.good_k) & (self.heaviest > _UNEVEN) & ~self.refitted
+
+    def for_arviz(self) -> ELPDDataLOO:
+        labels = {"sample": self.samples}
+        return ELPDDataLOO(
+            elpd=self.elpd.sum(),
+            se=np.sqrt(len(self.elpd) * self.elpd.var()),
+            p=np.nan,  # What the collapsed density would give counts no effect.
+            n_samples=self.draws,
+            n_data_points=len(self.elpd),
+            scale="log",
+            warning=bool(self.unreliable.any()),
+            good_k=self.good_k,
+            elpd_i=xr.DataArray(self.elpd, labels),
+            pareto_k=xr.DataArray(np.where(self.refitted, 0.0, self.pareto_k), labels),
+        )
+
+
+def importance_estimates(
+    result: xr.DataTree, fitted: Fitted | None, threads: int | None
+) -> Pointwise | None:
+    """From the result's pointwise values, or else its model. None if it has too few draws."""
+    if "log_likelihood" in result.children:
+        (stored,) = result["log_likelihood"].data_vars.values()
+        samples, values = stored["sample"].to_numpy(), stacked(stored)
+    elif fitted:
+        positions = spaced(fitted.chains, fitted.length, POINTWISE_DRAWS)
+        draws = at_positions(fitted.draws, fitted.chains, positions)
+        samples, values = predictable(fitted.target), leave_one_out(fitted.target, draws, threads)
+    else:
+        return None
+    if len(values) < LEAST_DRAWS:
+        return None
+    elpd, pareto_k, heaviest = np.transpose(
+        [_smoothed(column.astype(float)) for column in values.T]
+    )
+    return Pointwise(samples, elpd, pareto_k, heaviest, np.zeros(len(samples), bool), len(values))
+
+
+def _smoothed(log_likelihood: Array) -> tuple[float, float, float]:
+    """A sample's estimate, the shape of its weights' tail, and the largest over their mean."""
+    weights = np.exp(log_likelihood.min() - log_likelihood)
+    heaviest = 1 / weights.mean()
+    # A posterior with a few discrete states gives tied weights, whose tail has no shape to fit.
+    if np.unique(np.sort(weights)[-len(weights) // 10 :]).size < len(weights) // 20:
+        return log_likelihood.min() + np.log(heaviest), np.nan, heaviest
+    log_weights, shape = array_stats.psislw(log_likelihood)
+    return logsumexp(log_weights + log_likelihood), float(shape), heaviest
+
+
+def choose_folds(estimates: list[Pointwise]) -> list[Array]:
+    """Folds of the samples that fail under any prior, so that all priors face the same task."""
+    worst = np.max([each.heaviest * each.unreliable for each in estimates], axis=0)
+    failing = np.argsort(-worst)[: min(np.count_nonzero(worst), _MOST_REFITTED)]
+    return [failing[fold::_FOLDS] for fold in range(min(_FOLDS, len(failing)))]
+
+
+class Effort(NamedTuple):
+    """How long the result's own chains ran."""
+
+    tune: int
+    steps: int
+
+
+def refit(
+    fitted: Fitted,
+    estimates: Pointwise,
+    folds: list[Array],
+    effort: Effort,
+    seed: int,
+    threads: int | None,
+) -> Pointwise:
+    elpd, refitted = estimates.elpd.copy(), estimates.refitted.copy()
+    for number, fold in enumerate(folds):
+        model = without_samples(fitted, estimates.samples[fold])
+        if model is not None:
+            target = Target(model, threads)
+            draws = _sample(model, target, effort, seed + number, threads)
+            densities = held_out(target, draws, len(fold))
+            elpd[fold] = logsumexp(densities, axis=0) - np.log(len(densities))
+            refitted[fold] = True
+    return estimates._replace(elpd=elpd, refitted=refitted)
+
+
+def without_samples(fitted: Fitted, samples: Array) -> pm.Model | None:
+    """A copy of the model, with a covariate that absorbs each of these samples' traits.
+
+    The priors keep their numbers. None if no other sample would inform one of the covariates.
+    """
+    space, cohort = fitted.target.space, fitted.target.space.cohort
+    markers = np.arange(cohort.sample_count)[:, None] == samples
+    marked = replace(cohort, covariates=np.column_stack([cohort.covariates, markers]))
+    if marked.basis.shape[1] < cohort.basis.shape[1] + len(samples):
+        return None
+    least = int(cohort.counts[space.rare, 2].max(initial=-1)) + 1
+    other = Space(
+        marked, space.types, pseudo=space.pseudo, min_genotype_count=least, slots=space.slots
+    )
+
+    # A round trip through pickle copies any model's graph, and can swap the space inside it.
+    class Writer(cloudpickle.Pickler):
+        def persistent_id(self, item: Any) -> str | None:
+            return "space" if item is space else None
+
+    class Reader(pickle.Unpickler):
+        def persistent_load(self, key: Any) -> Space:
+            return other
+
+    buffer = io.BytesIO()
+    Writer(buffer).dump(fitted.model)
+    return Reader(io.BytesIO(buffer.getvalue())).load()
+
+
+def _sample(
+    model: pm.Model, target: Target, effort: Effort, seed: int, threads: int | None
+) -> Draws:
+    """One sample's density needs a quarter of the steps that a genome's probabilities did."""
+    runners = [Runner(model, target, seed, chain, effort.tune) for chain in range(_REFIT_CHAINS)]
+    stride = max(effort.steps // (4 * _REFIT_DRAWS), 1)
+
+    def run(chain: int, _: int) -> Draws:
+        runner = runners[chain]
+        runner.advance(1, max(effort.tune, 1), lambda: False)
+        runner.step.stop_tuning()
+        return runner.advance(_REFIT_DRAWS, stride, lambda: False).draws
+
+    return Draws.join(map_blocks(run, _REFIT_CHAINS, threads, 1))
