@@ -1,5 +1,7 @@
 """The `bayesloci` command."""
 
+import errno
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -50,10 +52,27 @@ for _name in COMMANDS:
     app.command(_name)(with_groups(getattr(_module, f"{_name}_command")))
 
 
+def _terminate(number: int, _: object) -> None:
+    """Unwind as Ctrl-C does, so that a run is saved. A second signal ends the process at once."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"Out of memory ({error}). Use fewer variants, covariates, chains or draws."
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{error}. Make room on the disk, and repeat the command."
+    return str(error)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A mistake in the input, or a failing disk, gets a message and exit code 2."""
+    earlier = signal.signal(signal.SIGTERM, _terminate)
     try:
         app(arguments, prog_name="bayesloci")
-    except (InputError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+    except (InputError, OSError, MemoryError) as error:
+        typer.echo(f"Error: {_message(error)}", err=True)
         sys.exit(_USAGE_ERROR)
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

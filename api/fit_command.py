@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .limits import check_settings
 from .log import conclude, logging_to, tell
 from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag
 
@@ -54,17 +55,11 @@ def fit_command(
     ] = None,
     tune: Annotated[int, flag("Run", "N", "Tuning draws, which are discarded.")] = TUNE,
     time_limit: Annotated[
-        float, flag("Run", "SECONDS", "Stop sampling then, keep the draws, and exit with code 3.")
+        float, flag("Run", "SECONDS", "Stop then, with exit code 3. The same command carries on.")
     ] = TIME_LIMIT,
     report: ReportFlag = True,
 ) -> None:
     """Find the loci behind a trait, by Bayesian variable selection over the whole genome."""
-    from .analysis.results import add_to_summary, summary
-    from .closing import closing_lines
-    from .fitting import fit
-    from .model_file import read_model
-    from .storage import FILES, write_result
-
     priors: dict[str, Any] = {
         "prior": prior,
         "annotations": annotations,
@@ -74,9 +69,20 @@ def fit_command(
         "min_genotype_count": min_genotype_count,
         **({"pseudo": True} if str(types).lower() == "pseudo" else {"types": comma_list(types)}),
     }
+    length = {"chains": chains, "draws": draws, "tune": tune, "time_limit": time_limit}
+    check_settings(priors | length)
+
+    from .analysis.results import add_to_summary, summary
+    from .closing import closing_lines
+    from .fitting import fit
+    from .model_file import read_model
+    from .resuming import folder_and_checkpoint, mark_reported
+    from .storage import write_result
+
     given = {"annotations": annotations, "model": model}
-    files = {name: str(path) for name, path in given.items() if path}
-    with run.folder(*FILES) as folder, logging_to(run.out, "fit"):
+    files = {name: str(path.absolute()) for name, path in given.items() if path}
+    folder, checkpoint = folder_and_checkpoint(run.out, run.overwrite, draws)
+    with folder, logging_to(run.out, "fit"):
         cohort = data.cohort(run.threads)
         tell(cohort.log_lines())
         result = fit(
@@ -88,14 +94,18 @@ def fit_command(
             regions=regions,
             seed=run.seed,
             threads=run.threads,
+            checkpoint=checkpoint,
+            keep_outliers=True,  # The data's options have settled that.
             **{name: value for name, value in priors.items() if value is not None},
         )
         add_to_summary(result, inputs=data.as_dict() | files)
-        write_result(result, folder)
-        if report:
-            from .reporting import page_of
+        with folder.staging():
+            write_result(result, folder)
+            mark_reported(folder)
+            if report:
+                from .reporting import page_of
 
-            folder.write_text("report.html", page_of(result).html())
+                folder.write_text("report.html", page_of(result).html())
         conclude([*closing_lines(result), f"Results are in {run.out}."])
     if summary(result)["settings"]["timed_out"]:
         raise typer.Exit(NOT_CONVERGED)

@@ -1,7 +1,8 @@
 """The one-call workflow for a cohort."""
 
-import logging
+from contextlib import nullcontext
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import pymc as pm
@@ -13,17 +14,20 @@ from .analysis.hyperparameters import declared_variables
 from .analysis.prior_record import prior_lines, prior_record
 from .analysis.regions import make_regions
 from .analysis.summarize import assemble
+from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.errors import InputError
+from .data.outliers import guard_outliers, heavy_tails
 from .defaults import CHAINS, TIME_LIMIT, TUNE
-from .log import tell
+from .identity import run_identity
+from .limits import MOST_SLOTS, check_settings, check_size
+from .log import logger, tell
 from .models.loci import DEFAULT_SLOTS
 from .models.priors import named_model
+from .samplers.graph import find_declaration
 from .samplers.step import OutOfSlots
 from .samplers.target import Target
 from .sampling import Run, Schedule
-
-MOST_SLOTS = 4096
 
 
 def fit(
@@ -37,6 +41,8 @@ def fit(
     seed: int = 0,
     threads: int | None = None,
     progress: bool = True,
+    checkpoint: str | Path | Checkpoint | None = None,
+    keep_outliers: bool = False,
     **priors: Any,
 ) -> xr.DataTree:
     """Find the loci behind a trait.
@@ -52,29 +58,58 @@ def fit(
     regions
         "ld" for blocks of linkage disequilibrium, "map" for Peltola et al.'s rule, or the path
         of a BED file of genes.
+    checkpoint
+        A folder in which to save the run as it goes. The same call carries on from it, and one
+        with more `draws` extends it. The result is that of an unbroken run.
+    keep_outliers
+        Analyse a trait with outliers or a long tail as it is. See `guard_outliers`.
     priors
         `prior`, which names one of `models.priors` and is "peltola" by default, and that prior's
         arguments, such as `types`, `expected_loci` and `heritability`.
     """
     schedule = Schedule(chains, tune, draws, time_limit, seed)
     settings = asdict(schedule) | {"regions": regions if isinstance(regions, str) else "given"}
-    if isinstance(subject, pm.Model):
-        if priors:
-            raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
-        return _fit_model(subject, schedule, regions, settings, threads, progress)
-    slots = priors.pop("slots", DEFAULT_SLOTS)
     settings |= {name: value for name, value in priors.items() if name != "annotations"}
-    while True:
-        model = named_model(subject, slots=slots, **priors)
-        try:
-            return _fit_model(model, schedule, regions, settings, threads, progress)
-        except OutOfSlots:
-            if slots >= MOST_SLOTS:
-                raise InputError(
-                    f"The posterior wants more than {slots} loci, which is the limit. Such a trait "
-                    "is polygenic, or the samples are related or stratified."
-                ) from None
-            slots *= 2
+    check_settings(priors | {"threads": threads})
+    slots = priors.get("slots", DEFAULT_SLOTS)
+    if isinstance(checkpoint, str | Path):
+        checkpoint = Checkpoint(checkpoint)
+
+    def fit_model(model: pm.Model) -> xr.DataTree:
+        return _fit_model(model, schedule, regions, settings, threads, progress, checkpoint)
+
+    with checkpoint or nullcontext():
+        if isinstance(subject, pm.Model):
+            _check_own_model(subject, priors, keep_outliers)
+            return fit_model(subject)
+        check_size(subject)
+        subject = guard_outliers(subject, keep_outliers)
+        while True:
+            try:
+                return fit_model(named_model(subject, **priors | {"slots": slots}))
+            except OutOfSlots:
+                slots = _more_slots(slots)
+
+
+def _check_own_model(model: pm.Model, priors: dict[str, Any], keep_outliers: bool) -> None:
+    if priors:
+        raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
+    check_size(cohort := find_declaration(model).space.cohort)
+    if not keep_outliers and (fault := heavy_tails(cohort)):
+        raise InputError(
+            f"The model's trait {fault}, which could create false findings. Declare the model on "
+            "`guard_outliers(cohort)`, or pass keep_outliers=True."
+        )
+
+
+def _more_slots(slots: int) -> int:
+    if slots >= MOST_SLOTS:
+        raise InputError(
+            f"The posterior wants more than {slots:,} loci, which is the limit. Such a trait "
+            "is polygenic, or the samples are related or stratified."
+        ) from None
+    tell([f"The posterior wants more than {slots:,} loci, so the chains get more room."])
+    return min(2 * slots, MOST_SLOTS)
 
 
 def _fit_model(
@@ -84,6 +119,7 @@ def _fit_model(
     settings: dict[str, Any],
     threads: int | None,
     show_progress: bool,
+    checkpoint: Checkpoint | None,
 ) -> xr.DataTree:
     tell(prior_lines(prior_record(model)["prior"]))
     columns = (
@@ -104,13 +140,15 @@ def _fit_model(
         target = Target(model, threads)
         regions = make_regions(target.space.cohort, region_rule, threads)
         run = Run(model, target, schedule, threads)
+        if checkpoint:
+            run.use_checkpoint(checkpoint, run_identity(model, target, settings))
         progress.remove_task(preparing)
         trace, verdict, timed_out = run.finish(regions, progress)
         progress.add_task("Summarising", total=None)
-        settings = settings | {"thinning": run.stride, "timed_out": timed_out}
+        settings = settings | {"thinning": run.position.stride, "timed_out": timed_out}
         del run
         declared = declared_variables(model, target, trace)
         result = assemble(model, target, trace, declared, regions, verdict, settings, threads)
     if not verdict.converged:
-        logging.getLogger(__package__).warning("\n".join(["Not converged.", *verdict.problems]))
+        logger.warning("\n".join(["Not converged.", *verdict.problems]))
     return result

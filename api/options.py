@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .limits import check_settings, check_size
+
 if TYPE_CHECKING:
     from .data.cohort import Cohort
     from .output import ResultFolder
@@ -58,6 +60,13 @@ class DataOptions:
     quantitative: Annotated[
         bool, flag("Data", None, "Read 0/1, 1/2 and 0/1/2 as measurements.", "--quantitative")
     ] = False
+    rank_normal: Annotated[
+        bool, flag("Data", None, "Analyse the trait's ranks, as normal scores.", "--rank-normal")
+    ] = False
+    keep_outliers: Annotated[
+        bool,
+        flag("Data", None, "Do not rank-normalise a trait with extreme values.", "--keep-outliers"),
+    ] = False
     chr_set: Annotated[
         int, flag("Data", "N", "The species' autosomes; the next number means X.")
     ] = 22
@@ -72,7 +81,8 @@ class DataOptions:
         """The cohort of one trait."""
         from .data.plink import read_plink
 
-        return read_plink(self.bfile, trait=self.pheno_name, threads=threads, **self._shared())
+        read = read_plink(self.bfile, trait=self.pheno_name, threads=threads, **self._shared())
+        return self._prepared(read)
 
     def cohorts(
         self, threads: int | None = None, keep_uninformative: bool = False
@@ -80,13 +90,21 @@ class DataOptions:
         """A cohort for each trait that --pheno-name lists. Without it, for every trait."""
         from .data.plink import read_plink_traits
 
-        return read_plink_traits(
+        read = read_plink_traits(
             self.bfile,
             traits=comma_list(self.pheno_name) or None,
             keep_uninformative=keep_uninformative,
             threads=threads,
             **self._shared(),
         )
+        return list(map(self._prepared, read))
+
+    def _prepared(self, cohort: "Cohort") -> "Cohort":
+        from .data.outliers import guard_outliers, rank_normal
+
+        check_size(cohort)
+        cohort = rank_normal(cohort) if self.rank_normal else cohort
+        return guard_outliers(cohort, self.keep_outliers)
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with absolute paths. `DataOptions(**these)` reads the same data again."""
@@ -135,6 +153,9 @@ class RunOptions:
         flag("Run", "N", "By default, every available core.", min=1, callback=_limit_libraries),
     ] = None
     seed: Annotated[int, flag("Run", "N", "The same seed gives the same result.", min=0)] = 0
+
+    def __post_init__(self) -> None:
+        check_settings(vars(self))
 
     def folder(self, *results: str) -> "ResultFolder":
         """The output folder, for a `with` block. `results` are the command's files, or globs."""

@@ -1,24 +1,37 @@
-"""Running a model's chains until they have converged."""
+"""Running a model's chains until they have converged.
+
+Chains advance together in blocks of about a second. The clock sets the blocks' lengths and the
+moments of checkpoints, and no draw depends on either.
+"""
 
 import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import NamedTuple
+from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 import pymc as pm
 from rich.progress import Progress
 
 from .analysis.convergence import MIN_CHAINS, Verdict
-from .analysis.heritability import describe_draws
+from .analysis.heritability import Described, describe_draws
 from .analysis.regions import Regions
 from .analysis.trace import Trace
+from .checkpoint import Checkpoint, Position
 from .data.compiled import available_threads
 from .data.errors import InputError
-from .samplers.runner import EFFECTS, Runner, stream
+from .limits import check_settings
+from .log import logger, tell
+from .samplers.draws import Draws
+from .samplers.runner import EFFECTS, Block, Runner, stream
+from .samplers.step import OutOfSlots
 from .samplers.target import Target
+from .snapshots import record_kinds
 
 BLOCK = 250
+_TUNING_BLOCK = 16  # A draw's cost can leap while the model grows.
+_BLOCK_SECONDS = 1.0
 _FIRST_LOOK = 1000
 _LEAST_GROWTH, _MOST_GROWTH, _MARGIN = 1.25, 3.0, 1.1
 _MOST_KEPT = 32_000  # Past this many draws in a chain, every other one is dropped.
@@ -35,23 +48,27 @@ class Schedule:
     seed: int
 
     def __post_init__(self) -> None:
-        least = {"chains": 1, "tune": 0, "draws": 1, "seed": 0}
-        for name, bound in least.items():
-            if (value := getattr(self, name)) is not None and value < bound:
-                raise InputError(f"`{name}` must be at least {bound}, not {value}.")
-        if not self.time_limit > 0:
-            raise InputError(f"The time limit must be positive seconds, not {self.time_limit}.")
+        check_settings(asdict(self))
         if self.draws is None and self.chains < MIN_CHAINS:
             raise InputError(
                 f"Convergence is judged on {MIN_CHAINS} chains or more. To run {self.chains}, "
                 "give the number of draws too (--draws)."
             )
 
+    @cached_property
+    def deadline(self) -> float:
+        """The clock starts when this is first read."""
+        return time.monotonic() + self.time_limit
+
 
 class Outcome(NamedTuple):
     trace: Trace
     verdict: Verdict
     timed_out: bool
+
+
+class _Stopped(Exception):
+    """Ends the sampling thread once the main one has been interrupted."""
 
 
 class Run:
@@ -62,67 +79,153 @@ class Run:
     ) -> None:
         self.target, self.schedule = target, schedule
         self.threads = min(threads or available_threads(), schedule.chains)
-        chains = range(schedule.chains)
+        self.chains = range(schedule.chains)
         self.runners = [
-            Runner(model, target, schedule.seed, chain, schedule.tune) for chain in chains
+            Runner(model, target, schedule.seed, chain, schedule.tune) for chain in self.chains
         ]
-        self.workspaces = [target.workspace() for _ in chains]
-        self.kept: list[list[Trace]] = [[] for _ in chains]
-        self.tuned, self.length, self.steps, self.stride = 0, 0, 0, 1
-        self.interrupted = False
+        self.workspaces = [target.workspace() for _ in self.chains]
+        self.effect_streams = [stream(schedule.seed, EFFECTS, chain) for chain in self.chains]
+        self.position = Position(target.space.slots, _FIRST_LOOK)
+        self.batches: list[list[Trace]] = []  # Each has some draws of every chain.
+        self._checkpoint: Checkpoint | None = None
+        self._saved_position, self._saved_batches = self.position, 0
+        self._pace, self._stopping, self._failed = 1, False, False
+
+    def use_checkpoint(self, checkpoint: Checkpoint, identity: dict[str, Any]) -> None:
+        """Save the run there as it goes, and carry on from what it holds of this run."""
+        self._checkpoint = checkpoint
+        # A file chooses no class: it can only fill in the records that a fresh chain has.
+        kinds = (*record_kinds(self.runners[0].state), Trace, Draws, Described)
+        self._kinds = {kind.__name__: kind for kind in kinds}
+        saved = checkpoint.claim(identity, self.schedule.draws)
+        if saved is None or saved.slots < self.position.slots:
+            return
+        if saved.slots > self.position.slots:
+            raise OutOfSlots(f"The checkpoint has {saved.slots} slots.")
+        states, self.batches = checkpoint.load(self._kinds)
+        for runner, effects, state in zip(self.runners, self.effect_streams, states, strict=True):
+            runner.state, effects.bit_generator.state = state
+        self.position = self._saved_position = saved
+        self._saved_batches = len(self.batches)
+        tell([f"Carrying on from {checkpoint.path}, after {self._so_far()}."])
+
+    def _so_far(self) -> str:
+        return f"{self.position.tuned:,} tuning draws and {self.position.length:,} draws"
 
     def finish(self, regions: Regions, progress: Progress) -> Outcome:
-        schedule = self.schedule
-        deadline = time.monotonic() + schedule.time_limit
-        bar = progress.add_task("Tuning", total=schedule.tune)
-        while self.tuned < schedule.tune and time.monotonic() < deadline:
-            self._tune(min(BLOCK // 5, schedule.tune - self.tuned))
-            progress.update(bar, completed=self.tuned)
+        """A signal strikes only the main thread, so sampling can end its block and save it."""
+        with ThreadPoolExecutor(self.threads) as pool, ThreadPoolExecutor(1) as sampling:
+            try:
+                outcome = sampling.submit(self._finish, pool, regions, progress)
+                while not outcome.done():  # Under polars' handler, Ctrl-C does not end a wait.
+                    wait([outcome], timeout=0.1)
+                return outcome.result()
+            finally:
+                self._stopping = True
+
+    def _finish(self, pool: Executor, regions: Regions, progress: Progress) -> Outcome:
+        schedule, space = self.schedule, self.target.space
+        deadline, bar = schedule.deadline, progress.add_task("Tuning", total=schedule.tune)
+        while (left := schedule.tune - self.position.tuned) > 0:
+            blocks = self._tune(pool, min(left, _TUNING_BLOCK))
+            progress.update(bar, completed=self.position.tuned)
+            if time.monotonic() > deadline:
+                self._save()
+                trace = self._last_tuning_draws(blocks)
+                return Outcome(trace, trace.verdict(space, regions), timed_out=True)
         for runner in self.runners:
             runner.step.stop_tuning()
 
-        wanted, bar = schedule.draws or _FIRST_LOOK, progress.add_task("Sampling")
+        bar = progress.add_task("Sampling")
         while True:
-            while self.length < wanted and not (self.length and time.monotonic() > deadline):
-                self._sample(min(BLOCK, wanted - self.length))
-                progress.update(bar, completed=self.length, total=wanted)
-            trace = Trace.join([block for chain in self.kept for block in chain], schedule.chains)
-            verdict = trace.verdict(self.target.space, regions)
-            done = self.length == wanted if schedule.draws else verdict.converged
+            wanted = schedule.draws or max(self.position.next_look, _whole(self.position.length))
+            while (left := wanted - self.position.length) > 0:
+                self._sample(pool, min(left, BLOCK))
+                progress.update(bar, completed=self.position.length, total=wanted)
+                if time.monotonic() > deadline:
+                    break
+            parts = [batch[chain] for chain in self.chains for batch in self.batches]
+            trace = Trace.join(parts, schedule.chains)
+            verdict = trace.verdict(space, regions)
+            done = trace.length == wanted if schedule.draws else verdict.converged
             if done or time.monotonic() > deadline:
+                self._save()
                 return Outcome(trace, verdict, timed_out=not done)
-            growth = min(max(_MARGIN * verdict.shortfall, _LEAST_GROWTH), _MOST_GROWTH)
-            if self.length * growth > _MOST_KEPT:
-                self._thin()
-            wanted = BLOCK * int(-(-self.length * growth // BLOCK))
+            self._plan_next_look(verdict.shortfall)
 
-    def _in_threads[T](self, work: Callable[[int], T]) -> list[T]:
-        with ThreadPoolExecutor(self.threads) as pool:
+    def _advance(self, pool: Executor, most: int) -> list[Block]:
+        """The next block of each chain."""
+        count, started = min(most, self._pace), time.monotonic()
+
+        def advance(runner: Runner) -> Block:
             try:
-                return list(pool.map(work, range(self.schedule.chains)))
+                return runner.advance(count, self.position.stride, lambda: self._failed)
             except BaseException:
-                self.interrupted = True  # Or the pool would wait for whole blocks.
+                self._failed = True
                 raise
 
-    def _tune(self, count: int) -> None:
-        self._in_threads(
-            lambda chain: self.runners[chain].advance(count, 1, lambda: self.interrupted)
+        blocks = list(pool.map(advance, self.runners))
+        affordable = count * _BLOCK_SECONDS / max(time.monotonic() - started, 1e-6)
+        self._pace = int(np.clip(affordable, 1, 2 * self._pace))
+        return blocks
+
+    def _tune(self, pool: Executor, most: int) -> list[Block]:
+        blocks = self._advance(pool, most)
+        self._reach(tuned=self.position.tuned + len(blocks[0].draws.states))
+        return blocks
+
+    def _sample(self, pool: Executor, most: int) -> None:
+        batch = list(pool.map(self._describe, self.chains, self._advance(pool, most)))
+        self.batches.append(batch)
+        self._reach(length=self.position.length + batch[0].length)
+
+    def _describe(self, chain: int, block: Block) -> Trace:
+        described = describe_draws(*self.workspaces[chain], block.draws, self.effect_streams[chain])
+        return Trace(block.draws, described, block.statistics)
+
+    def _last_tuning_draws(self, blocks: list[Block]) -> Trace:
+        logger.warning("The time ran out during tuning. The result shows where the chains stand.")
+        traces = map(self._describe, self.chains, blocks)
+        return Trace.join([trace.take(slice(-1, None)) for trace in traces], len(blocks))
+
+    def _reach(self, **position: int) -> None:
+        self.position, stopping = self.position._replace(**position), self._stopping
+        if self._checkpoint and (stopping or self._checkpoint.due):
+            self._save()
+            if stopping:
+                tell([f"Stopped after {self._so_far()}. The same command carries on from there."])
+        if stopping:
+            raise _Stopped
+
+    def _save(self) -> None:
+        if self._checkpoint is None or self.position == self._saved_position:
+            return
+        saved = self._saved_batches
+        self.batches[saved:] = _merged(self.batches[saved:])
+        states = (
+            (runner.state, effects.bit_generator.state)
+            for runner, effects in zip(self.runners, self.effect_streams, strict=True)
         )
-        self.tuned += count
+        self._checkpoint.save(self.position, states, self.batches[saved:], not saved, self._kinds)
+        self._saved_position, self._saved_batches = self.position, len(self.batches)
 
-    def _sample(self, count: int) -> None:
-        def sample(chain: int) -> Trace:
-            block = self.runners[chain].advance(count, self.stride, lambda: self.interrupted)
-            rng = stream(self.schedule.seed, EFFECTS, chain, self.steps)
-            described = describe_draws(*self.workspaces[chain], block.draws, rng)
-            return Trace(block.draws, described, block.statistics)
+    def _plan_next_look(self, shortfall: float) -> None:
+        length, stride = self.position.length, self.position.stride
+        growth = min(max(_MARGIN * shortfall, _LEAST_GROWTH), _MOST_GROWTH)
+        if length * growth > _MOST_KEPT:
+            (batch,) = _merged(self.batches)
+            self.batches = [[trace.take(slice(1, None, 2)) for trace in batch]]
+            length, stride, self._saved_batches = length // 2, stride * 2, 0
+        self.position = self.position._replace(
+            next_look=_whole(length * growth), length=length, stride=stride
+        )
 
-        for chain, block in zip(self.kept, self._in_threads(sample), strict=True):
-            chain.append(block)
-        self.length += count
-        self.steps += count * self.stride
 
-    def _thin(self) -> None:
-        self.kept = [[Trace.join(chain).take(slice(1, None, 2))] for chain in self.kept]
-        self.length //= 2
-        self.stride *= 2
+def _whole(length: float) -> int:
+    """Rounded up to whole blocks."""
+    return BLOCK * int(-(-length // BLOCK))
+
+
+def _merged(batches: list[list[Trace]]) -> list[list[Trace]]:
+    """The same draws in one batch, if there are any."""
+    return [[Trace.join(parts) for parts in zip(*batches, strict=True)]] if batches else []

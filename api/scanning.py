@@ -12,8 +12,9 @@ from .analysis.scan_scores import Scorer
 from .analysis.scan_summary import ScanSummary
 from .analysis.scan_table import Rows, table_blocks
 from .data.cohort import Cohort
-from .data.errors import InputError
 from .data.fingerprints import fingerprints
+from .data.outliers import guard_outliers
+from .limits import check_settings, check_size
 from .models.codings import MIN_GENOTYPE_COUNT
 from .models.scan_prior import ScanPrior
 
@@ -35,9 +36,7 @@ class ScanSettings:
     threads: int | None
 
     def __post_init__(self) -> None:
-        for name in ("min_genotype_count", "permutations", "seed"):
-            if getattr(self, name) < 0:
-                raise InputError(f"{name} is {getattr(self, name)}. Give 0 or more.")
+        check_settings(vars(self))
 
     def as_dict(self) -> dict[str, Any]:
         prior = {name: np.asarray(value).tolist() for name, value in asdict(self.prior).items()}
@@ -57,6 +56,7 @@ def scan(  # type: ignore[misc]
     permutations: int = 0,
     seed: int = 0,
     threads: int | None = None,
+    keep_outliers: bool = False,
 ) -> ScanResult | list[ScanResult]:
     """Compare five genetic models with the null at every variant.
 
@@ -67,9 +67,14 @@ def scan(  # type: ignore[misc]
         permutations: How many permuted traits to scan, for false positive rates and thresholds.
         seed: Of the permutations.
         threads: All available cores by default. Results do not depend on it.
+        keep_outliers: Analyse a trait with outliers or a long tail as it is. See `guard_outliers`.
     """
     settings = ScanSettings(prior or ScanPrior(), min_genotype_count, permutations, seed, threads)
     listed = [cohorts] if isinstance(cohorts, Cohort) else list(cohorts)
+    for cohort in listed:
+        check_size(cohort)
+        cohort.check_trait(f"The trait {cohort.trait_name}")
+    listed = [guard_outliers(cohort, keep_outliers) for cohort in listed]
     blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
     outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows.table()))
     results = [
@@ -83,8 +88,6 @@ def stream_scan(
     cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, Rows], None]
 ) -> list[tuple[dict[str, Any], Permutations | None]]:
     """Hand each block of rows to `receive` with its cohort's position, and keep only summaries."""
-    for cohort in cohorts:
-        cohort.check_trait(f"The trait {cohort.trait_name}")
     scorer = Scorer.of(settings.prior, settings.min_genotype_count)
     summaries = [ScanSummary() for _ in cohorts]
     for position, rows in table_blocks(cohorts, scorer, settings.threads):

@@ -44,6 +44,15 @@ class Runner:
         self.step = CompoundStep(steps)
         self.step.setup_chain(stream(seed, SAMPLING, chain), tune, 0)
 
+    @property
+    def state(self) -> tuple[Point, Any]:
+        """All that the next draws depend on."""
+        return self.point, self.step.sampling_state
+
+    @state.setter
+    def state(self, state: tuple[Point, Any]) -> None:
+        self.point, self.step.sampling_state = state
+
     def advance(self, count: int, stride: int, stopped: Callable[[], bool]) -> Block:
         """Keep `count` draws, each `stride` steps on, or as many as come before `stopped()`."""
         points: list[Point] = []

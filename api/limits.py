@@ -1,0 +1,61 @@
+"""The stated limits. It imports nothing heavy, so that a refusal is quick."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+from .data.errors import InputError
+
+if TYPE_CHECKING:
+    from .data.cohort import Cohort
+
+MOST_SLOTS = 4096
+MOST_THREADS = 1024
+MOST_STORED_DRAWS = 10_000_000
+MOST_SAMPLES, MOST_VARIANTS, MOST_COVARIATES = 1_000_000, 50_000_000, 1000
+# The least and the most of each setting. Where both are integers, it must be one.
+RANGES: dict[str, tuple[float, float]] = {
+    "chains": (1, 256),
+    "tune": (0, 10_000_000),
+    "draws": (1, MOST_STORED_DRAWS),
+    "time_limit": (0.001, float("inf")),
+    "seed": (0, 2**63 - 1),
+    "threads": (1, MOST_THREADS),
+    "permutations": (0, 1_000_000),
+    "min_genotype_count": (0, MOST_SAMPLES),
+    "slots": (1, MOST_SLOTS),
+    "expected_loci": (1e-6, MOST_SLOTS),
+    "loci_variance": (1e-6, 1e12),
+    "heritability": (1e-6, 0.999999),
+}
+
+
+def check_settings(settings: Mapping[str, Any]) -> None:
+    """Refuse any that is outside its range. None stands for a default."""
+    for name, (least, most) in RANGES.items():
+        whole, value = isinstance(least, int), settings.get(name)
+        is_number = isinstance(value, Integral if whole else Real)
+        if value is None or (is_number and least <= value <= most):
+            continue
+        raise InputError(
+            f"--{name.replace('_', '-')} (`{name}` in Python) must be a {'whole ' * whole}number "
+            f"from {least:,} to {most:,}, but it is {value!r}."
+        )
+    if (stored := (settings.get("chains") or 0) * (settings.get("draws") or 0)) > MOST_STORED_DRAWS:
+        raise InputError(
+            f"--chains times --draws is {stored:,}, and the limit is {MOST_STORED_DRAWS:,}. "
+            "Without --draws a run goes on until it converges, and thins its draws as it must."
+        )
+
+
+def check_size(cohort: "Cohort") -> None:
+    for count, most, what, way_out in (
+        (cohort.sample_count, MOST_SAMPLES, "samples", "--keep"),
+        (cohort.variant_count, MOST_VARIANTS, "variants", "--maf, --chr or --extract"),
+        (len(cohort.covariate_names), MOST_COVARIATES, "covariate columns", "--covar-name"),
+    ):
+        if count > most:
+            raise InputError(
+                f"There are {count:,} {what}, and the limit is {most:,}. "
+                f"Choose fewer with {way_out}."
+            )

@@ -1,0 +1,124 @@
+"""Traits whose extreme values would pass for the effects of rare genotypes.
+
+The linear model takes its noise for normal. When a few samples hold much of a trait's variance,
+some variant among thousands is carried by those few, and looks certain. Ranks have no such samples.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from .cohort import Cohort
+from .compiled import Array
+from .errors import InputError
+
+_MOST_KURTOSIS = 7.0  # The normal has 3, the Laplace 6 and the exponential 9.
+_FALSE_ALARMS = 1e-4  # A bound on the share of normal traits that seem to have an outlier.
+_FEWEST_CARRIERS = 5
+_WAY_OUT = "--keep-outliers (keep_outliers=True in Python)"
+_BINARY = "The binary trait is analysed as 0/1 by the linear model."
+
+
+def rank_normal(cohort: Cohort) -> Cohort:
+    """The cohort with its trait's ranks as standard normal scores. Ties share a score.
+
+    A binary trait stays as it is.
+    """
+    if cohort.case is not None:
+        return cohort
+    note = f"Trait {cohort.trait_name} is rank-normalised, as asked. Effects are in its SDs."
+    return _noted(replace(cohort, trait=_normal_scores(cohort.trait)), note)
+
+
+def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
+    """The cohort itself if its trait is ordinary, or else with the trait rank-normalised.
+
+    The scores are scaled to follow the bulk of the values, so effects keep about their units.
+    `fit` and `scan` call this, and `cohort.notes` says what it did.
+    """
+    if cohort.case is not None:
+        return _noted(cohort, _BINARY)
+    if keep_outliers or not (fault := heavy_tails(cohort)):
+        return cohort
+    guarded = replace(cohort, trait=_in_own_units(cohort.trait))
+    if heavy_tails(guarded) and _is_ordinary(guarded.trait - guarded.trait.mean(), 1):
+        residual = guarded.residualise(guarded.trait)  # It is extreme only for its covariates.
+        guarded = replace(cohort, trait=guarded.trait - residual + _in_own_units(residual))
+    if _has_outlier(guarded.residualise(guarded.trait), cohort.basis.shape[1]):
+        raise InputError(
+            f"Trait {cohort.trait_name} {fault}, and so many of its values are tied that ranks do "
+            f"not help. A few samples would decide the result. To accept that, give {_WAY_OUT}."
+        )
+    return _noted(
+        guarded,
+        f"Trait {cohort.trait_name} {fault}, which could create false findings. So it is "
+        f"rank-normalised, on the scale of the bulk of its values. {_WAY_OUT} prevents this.",
+    )
+
+
+def heavy_tails(cohort: Cohort) -> str | None:
+    """What is wrong with the tails that the covariates leave, unless one SNP accounts for it."""
+    residual, rank = cohort.residualise(cohort.trait), cohort.basis.shape[1]
+    residual = residual / np.abs(residual).max()
+    if cohort.case is not None or _is_ordinary(residual, rank) or _is_major_locus(cohort, residual):
+        return None
+    furthest = int(np.abs(residual).argmax())
+    return (
+        f"has outliers or a long tail (kurtosis {_kurtosis(residual):.1f}; the furthest is sample "
+        f"{cohort.samples['IID'][furthest]}, at {cohort.trait[furthest]:g})"
+    )
+
+
+def _is_ordinary(residual: Array, rank: int) -> bool:
+    return _kurtosis(residual) <= _MOST_KURTOSIS and not _has_outlier(residual, rank)
+
+
+def _shares(residual: Array) -> Array:
+    """Each sample's share of the sum of squares."""
+    squares = (residual / np.abs(residual).max()) ** 2
+    return squares / squares.sum()
+
+
+def _kurtosis(residual: Array) -> float:
+    return float(len(residual) * (_shares(residual) ** 2).sum())
+
+
+def _has_outlier(residual: Array, rank: int) -> bool:
+    """Grubbs's test, with the tail of a share of squares bounded by (1 - share)^(freedom / 2)."""
+    samples = len(residual)
+    share, freedom = _shares(residual).max() * samples / (samples - 1), samples - rank - 1
+    return bool(samples * max(1 - share, 0) ** (freedom / 2) < _FALSE_ALARMS)
+
+
+def _is_major_locus(cohort: Cohort, residual: Array) -> bool:
+    """Whether the best SNP explains half of the variance, and leaves ordinary noise."""
+    counts, sums = cohort.counts[:, 1:3], cohort.genotypes.class_sums(residual[:, None])[:, :, 0]
+    carriers = counts.sum(axis=1)
+    between = (sums**2 / np.maximum(counts, 1)).sum(axis=1)
+    between += sums.sum(axis=1) ** 2 / np.maximum(len(residual) - carriers, 1)
+    best = int(np.argmax(between * (carriers >= _FEWEST_CARRIERS)))
+    if carriers[best] < _FEWEST_CARRIERS:
+        return False
+    copies = cohort.genotypes.copies(np.array([best]))[:, 0]
+    dominance = [copies == 1] * int(counts[best].min() >= _FEWEST_CARRIERS)
+    design, called = np.column_stack([cohort.basis, copies, *dominance]), copies >= 0
+    left = residual[called] - design[called] @ np.linalg.lstsq(design[called], residual[called])[0]
+    unexplained = left @ left / (residual[called] @ residual[called])
+    return unexplained < 1e-12 or (unexplained < 0.5 and _is_ordinary(left, design.shape[1]))
+
+
+def _normal_scores(values: Array) -> Array:
+    from scipy.special import ndtri  # Slow to import, and most traits do not need it.
+
+    return ndtri((pl.Series(values).rank("average").to_numpy() - 0.5) / len(values))
+
+
+def _in_own_units(values: Array) -> Array:
+    scores, middle = _normal_scores(values), np.median(values)
+    scores -= np.median(scores)
+    return middle + scores * np.median((values - middle)[scores != 0] / scores[scores != 0])
+
+
+def _noted(cohort: Cohort, note: str) -> Cohort:
+    return cohort if note in cohort.notes else replace(cohort, notes=(*cohort.notes, note))
