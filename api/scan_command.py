@@ -101,6 +101,8 @@ def scan_command(
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
             tell(cohort.log_lines())
-        for summary in write_scans(cohorts, settings, folder, data, report):
+        with folder.staging():
+            summaries = write_scans(cohorts, settings, folder, data, report)
+        for summary in summaries:
             conclude(closing_lines(summary))
         conclude([f"Results are in {run.out}."])

@@ -97,10 +97,10 @@ def test_it_carries_on_with_nuts_beside_the_step(cohort, tmp_path, monkeypatch):
 
 def test_it_carries_on_after_thinning(cohort, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "BLOCK", 10)
-    monkeypatch.setattr(sampling, "_FIRST_LOOK", 20)
-    monkeypatch.setattr(sampling, "_MOST_KEPT", 70)
+    monkeypatch.setattr(sampling, "_FIRST_LOOK", 60)
+    monkeypatch.setattr(sampling, "_MOST_KEPT", 90)
     for name, value in {
-        "MIN_ESS": 150,
+        "MIN_ESS": 230,
         "MAX_RHAT": 1.5,
         "MAX_REGION_ERROR": 0.1,
         "MAX_VARIANT_ERROR": 0.2,
