@@ -52,7 +52,7 @@ def region_table(
             "probability": probability,
             "expected_count": expected,
             "prior_probability": prior_probability,
-            "log10_bf": _log10_bayes_factor(probability, expected, prior_probability, len(slots)),
+            "log10_bf": log10_bayes_factor(probability, expected, prior_probability, len(slots)),
             "lead_variant": cohort.variants["variant_id"].gather(leads),
             "lead_pip": pip[leads],
             **{f"probability_{name}": shares[:, column] for column, name in enumerate(type_names)},
@@ -62,7 +62,7 @@ def region_table(
     )
 
 
-def _log10_bayes_factor(probability: Array, expected: Array, prior: Array, draws: int) -> Array:
+def log10_bayes_factor(probability: Array, expected: Array, prior: Array, draws: int) -> Array:
     def log10_odds(chance: Array) -> Array:
         bounded = np.clip(chance, np.finfo(float).tiny, 1 - 0.5 / draws)
         return np.log10(bounded / (1 - bounded))

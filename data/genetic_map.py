@@ -6,6 +6,7 @@ import polars as pl
 from .compiled import Array
 from .errors import InputError
 
+MOST_CHROMOSOMES = 200
 MOST_LOCI = 30_000
 MOST_GENOTYPES = 10_000_000  # loci times samples
 _SAME_PLACE = 1e-6  # cM
@@ -27,6 +28,11 @@ def make_loci(markers: pl.DataFrame, step: float, samples: int) -> tuple[pl.Data
     `markers` has `chromosome`, `cm` and `marker`, in map order. Markers at one place share a locus,
     which takes the first one's name.
     """
+    if (chromosomes := markers["chromosome"].n_unique()) > MOST_CHROMOSOMES:
+        raise InputError(
+            f"This cross has {chromosomes:,} chromosomes, but the limit is {MOST_CHROMOSOMES}. "
+            "Place the markers in linkage groups, and check that chromosomes precede positions."
+        )
     parts, locus_of, count = [], [], 0
     for part in markers.partition_by("chromosome", maintain_order=True):
         cm = part["cm"].to_numpy()
