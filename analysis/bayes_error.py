@@ -183,7 +183,7 @@ def _tests(lengths: Any, width: float, chromosomes: Array, fits: bool) -> Array:
     check_rules(
         {
             "The loci must be in map order": breaks < len(set(chromosomes.tolist())),
-            "The lengths and the width must be positive": width > 0 and lengths.min() > 0,
+            "The lengths and the width must be positive": min(width, float(lengths.min())) > 0,
         }
     )
     return np.broadcast_to(lengths, chromosomes.shape) / width
@@ -206,7 +206,7 @@ def _outcomes(sites: Sites, positive: Array) -> tuple[float, float, float, float
     probability, tests = sites.interval_probability(intervals), np.bincount(intervals, sites.tests)
     found = np.bincount(intervals, positive) > 0
     spans, missed = np.maximum(tests[found], 1), probability[~found].sum()
-    true = spans @ probability[found]
+    true = float(spans @ probability[found])
     return true, spans.sum() - true, missed, tests[~found].sum() - missed
 
 
