@@ -17,11 +17,12 @@ from scipy.special import gammaln
 from ..data.compiled import Array, inner, kernel, map_blocks
 from ..data.products import INTERCEPT, RESPONSE, residual_product, subtract_effects
 from ..models.space import TYPE
-from ..samplers.chain import Chain, restore
+from ..samplers.chain import Chain
 from ..samplers.draws import Draws
 from ..samplers.included import no_change
 from ..samplers.metropolis import fresh_log_likelihood
-from ..samplers.prior import counted_size, log_prior
+from ..samplers.snp_prior import counted_size, log_prior
+from ..samplers.state import restore
 from ..samplers.target import Target
 from ..samplers.terms import decompose, list_terms, substitute_forward
 
@@ -158,7 +159,7 @@ def _log_densities(chain: Chain, draws: Draws, trials: Trials, out: Array) -> No
             included.tally[:] = 0
             for slot in range(included.size[0]):
                 included.tally[included.type[slot]] += 1
-            out[draw, trial] = log_prior(chain.prior, chain.layout, included)
+            out[draw, trial] = chain.prior.log_density[0] + log_prior(chain)
             out[draw, trial] += fresh_log_likelihood(chain, no_change())
 
 

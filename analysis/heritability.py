@@ -14,9 +14,10 @@ import numpy as np
 from ..data.compiled import Array, inner, kernel
 from ..data.products import INTERCEPT, Columns, term_product
 from ..models.codings import CODINGS
-from ..samplers.chain import Chain, restore
+from ..samplers.chain import Chain
 from ..samplers.draws import Draws
 from ..samplers.effects import Effects, draw_effects
+from ..samplers.state import restore
 from ..samplers.terms import substitute_forward
 
 SCALARS = (

@@ -31,7 +31,11 @@ def _source_digest(module: str) -> str:
     """A digest of a module and of all that it imports from this package."""
     source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
     package = module.rpartition(".")[0]
-    imported = [resolve_name(name, package) for name in re.findall(r"(?m)^from (\.\S+) ", source)]
+    imported = [
+        resolve_name(name, package) for name in re.findall(r"(?m)^from (\.+\w\S*) ", source)
+    ]
+    for names in re.findall(r"(?m)^from \. import (.*)", source):
+        imported += [f"{package}.{name}" for name in names.split(", ")]
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 

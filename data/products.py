@@ -5,11 +5,10 @@ A loaded locus is two columns, its indicators of heterozygotes and of minor homo
 missing calls take their latent values. Every term is a combination of the two.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .cohort import Cohort
 from .compiled import Array, inlined, inner
 from .intrinsics import lowest_bit
 from .planes import (
@@ -26,6 +25,10 @@ from .planes import (
     load_planes,
     sum_rows,
 )
+
+if TYPE_CHECKING:
+    from .cohort import Cohort
+    from .population import Population
 
 CALLS_PER_WORD = 15  # Latent calls are stored two bits each, in non-negative 32-bit words.
 RESPONSE, INTERCEPT = 0, 1
@@ -51,20 +54,21 @@ class Columns(NamedTuple):
     lanes: Array  # workspace
 
 
-def make_design(cohort: Cohort, *, fixed_response: bool, threads: int | None = None) -> Design:
-    genotypes = cohort.genotypes
-    columns = np.column_stack([cohort.residualise(cohort.trait), cohort.basis])
+def response_columns(population: "Population") -> tuple[Array, Array]:
+    """A design's `matrix`, with a row for each sample, and its `projection`."""
+    response = population.residualise(population.trait)
+    projection = np.r_[response @ response, population.trait @ population.basis]
+    return np.ascontiguousarray(np.column_stack([response, population.basis])), projection
+
+
+def make_design(cohort: "Cohort", *, fixed_response: bool, threads: int | None = None) -> Design:
+    genotypes, (columns, projection) = cohort.genotypes, response_columns(cohort)
     if fixed_response:
         sums = genotypes.class_sums(columns, threads)
     else:
         sums = np.empty((0, 2, columns.shape[1]))
-    counts = np.ascontiguousarray(cohort.counts, np.int64)
-    matrix = genotypes.spread(columns)
-    projection = np.zeros(matrix.shape[1])
-    projection[: columns.shape[1]] = (
-        columns[:, RESPONSE] @ columns[:, RESPONSE],
-        *(cohort.trait @ cohort.basis),
-    )
+    counts, matrix = np.ascontiguousarray(cohort.counts, np.int64), genotypes.spread(columns)
+    projection = np.pad(projection, (0, matrix.shape[1] - len(projection)))
     return Design(genotypes.calls, counts, genotypes.lanes, matrix, projection, sums)
 
 

@@ -6,7 +6,7 @@ of 64-bit words: an array's address and shape, a number's bits, or an inner reco
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import numba
@@ -15,7 +15,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
-from numba.extending import NativeValue, infer_getattr, lower_getattr_generic, models, unbox
+from numba.extending import (
+    NativeValue,
+    infer_getattr,
+    lower_getattr_generic,
+    models,
+    overload,
+    unbox,
+)
 from numba.np.arrayobj import populate_array
 
 _WORD = ir.IntType(64)
@@ -118,3 +125,22 @@ def _read_field(context: Any, builder: Any, kind: _ReferenceType, words: Any, na
     array = context.make_array(field)(context, builder)
     populate_array(array, read(0, element.as_pointer()), shape, strides, strides[-1], None)
     return array._getvalue()
+
+
+def by_field(name: str, versions: dict[type, Any]) -> Callable[..., Any]:
+    """A function for compiled code, chosen by the class of one field of its first argument."""
+
+    def function(*arguments: Any) -> Any:
+        raise TypeError("Only compiled code can call this function.")
+
+    @overload(function, jit_options={"_nrt": False, "forceinline": True})
+    def choose(*arguments: Any) -> Any:
+        version = versions[arguments[0].field(name).record.instance_class]
+
+        def call(*arguments: Any) -> Any:
+            return version(*arguments)
+
+        call.__qualname__ = f"call_{version.py_func.__qualname__}"  # Cached code links by name.
+        return call
+
+    return function

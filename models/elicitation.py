@@ -4,7 +4,7 @@ The expected heritability is a share of the variance that the covariates leave, 
 their strength nor anything's units can change a result.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -81,6 +81,19 @@ def effect_variance_prior(
     """The prior of each kind's squared scale that makes E[Vg] / (E[Vg] + s2) the heritability."""
     loci = default_expected_loci(space.candidates) if expected_loci is None else expected_loci
     mean = heritability / _unexplained(heritability) / (loci * mean_coding_variance(space))
+    return _with_mean(mean)
+
+
+def term_variance_prior(
+    space: Any, expected_sites: Array, heritability: float
+) -> ScaledInverseChiSquare:
+    """The same for a cross, given the expected sites of its main, pair and environment families."""
+    kinds = np.bincount(space.layout.family, minlength=3)[:3]
+    terms = expected_sites @ (kinds * 2.0 ** (kinds - 1) / np.maximum(2**kinds - 1, 1))
+    return _with_mean(heritability / _unexplained(heritability) / terms)
+
+
+def _with_mean(mean: float) -> ScaledInverseChiSquare:
     return ScaledInverseChiSquare(EFFECT_FREEDOM, mean * (EFFECT_FREEDOM - 2) / EFFECT_FREEDOM)
 
 

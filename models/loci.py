@@ -20,13 +20,31 @@ from .codings import MIN_GENOTYPE_COUNT
 from .elicitation import BetaBinomialSize
 from .ops import LogSubsets, Lookup, Members, Tensor
 from .prior_draws import draw_loci
-from .space import CALLS, EMPTY, ROW, TYPE, Space
+from .space import EMPTY, ROW, TYPE, ModelSpace, Space
 from .variables import SpaceVariable, as_tensor, is_given, vector_parameter
 
 DEFAULT_SLOTS = 512
 
 
-class Loci:
+class Declared:
+    """A state in the current model, and each of its slots' own variance."""
+
+    def __init__(self, name: str, state: Tensor, locus_variance: Tensor) -> None:
+        # Until the step has registered itself, `pm.sample()` would silently use Metropolis.
+        import_module("..samplers.step", __package__)
+        model, self.space = pm.modelcontext(None), state.owner.op.space
+        model.add_coord("kind", self.space.kinds)
+        self.state = model.register_rv(state, f"{name}_state")
+        self.rows = pm.Deterministic(name, self.state[:, ROW])
+        self.variances = pt.constant(np.empty(0))
+        if locus_variance is not None:
+            distribution = _checked_distribution("locus_variance", locus_variance)
+            draws = change_dist_size(distribution, self.space.slots)
+            variable = LocusVarianceVariable.declare(draws, self.state)
+            self.variances = model.register_rv(variable, f"{name}_variance")
+
+
+class Loci(Declared):
     """Declare the set of loci, their types and their missing calls, in the current model.
 
         k ~ size
@@ -70,43 +88,25 @@ class Loci:
         min_genotype_count: int = MIN_GENOTYPE_COUNT,
         slots: int = DEFAULT_SLOTS,
     ) -> None:
-        if slots < 1:
-            raise InputError(f"`slots` must be at least 1, not {slots}.")
         if (type_weights is not None) + (type_probabilities is not None) + pseudo > 1:
             raise InputError("Give only one of `type_weights`, `type_probabilities` and `pseudo`.")
         if type_weights is None and type_probabilities is None and not pseudo:
             type_weights = 1.0
-        self.space = space = Space(
+        space = Space(
             cohort, types, pseudo=pseudo, min_genotype_count=min_genotype_count, slots=slots
         )
         size = BetaBinomialSize() if size is None else size
         if isinstance(size, BetaBinomialSize):
             size = size.distribution(space.candidates)
-        if not _checked_distribution("size", size).dtype.startswith("int"):
-            raise InputError("`size` must be a discrete distribution, such as pm.Poisson.dist(10).")
         weight = None if log_weight is None else _weight(log_weight)
-        weight = vector_parameter("log_weight", weight, cohort.variant_count, "variants")
         parameters = LociParameters(
-            size,
-            weight,
+            size_distribution("size", size),
+            vector_parameter("log_weight", weight, cohort.variant_count, "variants"),
             vector_parameter("type_weights", type_weights, len(space.types), "types"),
             vector_parameter("type_probabilities", type_probabilities, len(space.types), "types"),
         )
-        shape = f"({space.slots},{CALLS + space.call_words})"
-        variable = LociVariable(space, signature=f"(),(a),(b),(c)->{shape}").declare(*parameters)
-        # Until the step has registered itself, `pm.sample()` would silently use Metropolis.
-        import_module("..samplers.step", __package__)
-        model = pm.modelcontext(None)
-        model.add_coord("kind", space.kinds)
-        self.state = model.register_rv(variable, f"{name}_state")
-        self.rows = pm.Deterministic(name, self.state[:, ROW])
-        self.variances = pt.constant(np.empty(0))
-        if locus_variance is not None:
-            draws = change_dist_size(
-                _checked_distribution("locus_variance", locus_variance), space.slots
-            )
-            variable = LocusVarianceVariable.declare(draws, self.state)
-            self.variances = model.register_rv(variable, f"{name}_variance")
+        variable = LociVariable(space, signature=f"(),(a),(b),(c)->({space.slots},{space.fields})")
+        super().__init__(name, variable.declare(*parameters), locus_variance)
 
 
 def _weight(log_weight: Any) -> Tensor:
@@ -125,18 +125,38 @@ def _checked_distribution(name: str, distribution: Tensor) -> Tensor:
     return distribution
 
 
+def size_distribution(name: str, distribution: Tensor) -> Tensor:
+    if not _checked_distribution(name, distribution).dtype.startswith("int"):
+        raise InputError(f"`{name}` must be a discrete distribution, such as pm.Poisson.dist(10).")
+    return distribution
+
+
 class LociParameters(NamedTuple):
     size: Tensor
     weight: Tensor
     type_weights: Tensor
     type_probabilities: Tensor
 
+    def prior_fields(self, sizes: int) -> dict[str, Tensor]:
+        """What the step method reads."""
+        return self._asdict() | {"log_size": pm.logp(self.size, np.arange(sizes))}
 
-class LociVariable(SpaceVariable):
-    """The state of `models.space`. Every arrangement of a set over the slots is as likely."""
 
-    name = "loci"
+class StateVariable(SpaceVariable):
+    """A state of its space. Every arrangement of a set over the slots is as likely."""
+
     dtype = "int32"
+    parameters: type
+
+
+def log_arrangements(space: ModelSpace, state: Tensor) -> Tensor:
+    filled = pt.neq(state[:, ROW], EMPTY).sum()
+    return _log_rising(space.slots - filled + 1.0, filled)
+
+
+class LociVariable(StateVariable):
+    name = "loci"
+    parameters = LociParameters
     _print_name = ("Loci", r"\operatorname{Loci}")
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
@@ -160,7 +180,7 @@ def _loci_logp(op: LociVariable, values: list[Tensor], *inputs: Tensor, **kwargs
     size = units.sum()
 
     log_density = pm.logp(prior.size, size) + members.log_calls
-    log_density -= _log_rising(space.slots - loci + 1.0, loci)  # The arrangements of the set.
+    log_density -= log_arrangements(space, values[0])
     if is_given(prior.weight):
         log_density += (units * pt.log(prior.weight[members.variants])).sum()
         log_density -= LogSubsets()(prior.weight, pt.constant(space.layout.multiplicity), size)

@@ -5,7 +5,7 @@ They return only what no hyperparameter affects. The scales stay symbolic, so NU
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, singledispatch
 from typing import Any, NamedTuple
 
 import numba
@@ -82,6 +82,7 @@ def _members(space: Space, state: Array) -> Members:
     return Members(variants, entries[:, TYPE].astype(np.int64), np.array(log_calls))
 
 
+@singledispatch
 def list_terms(space: Space, state: Array) -> TermList:
     loci, types, _ = _members(space, state)
     terms = terms_of(space, loci, types)
@@ -96,7 +97,8 @@ def terms_of(space: Space, loci: Array, types: Array) -> TermList:
     return TermList(locus, loci[locus], kinds[locus, term], loci, locus, codings[locus, term])
 
 
-def _terms(space: Space, state: Array) -> Terms:
+@singledispatch
+def look_up_terms(space: Space, state: Array) -> Terms:
     slots, variants, kinds, loci, locus, codings = list_terms(space, state)
     columns = space.load(state if len(loci) else space.empty_state())
     blocks = columns.gram[np.ix_(locus, locus)].reshape(len(locus), len(locus), 2, 2)
@@ -105,6 +107,7 @@ def _terms(space: Space, state: Array) -> Terms:
     return Terms(slots, variants, kinds, loci, lower + np.tril(lower, -1).T, products)
 
 
+@singledispatch
 def term_matrix(space: Space, state: Array) -> Array:
     """X itself: (samples, terms), with the state's latent calls."""
     terms = list_terms(space, state)
@@ -114,12 +117,20 @@ def term_matrix(space: Space, state: Array) -> Array:
     return (copies == 1) * terms.codings[:, 0] + (copies == 2) * terms.codings[:, 1]
 
 
-_INTEGERS, _VECTOR, _MATRIX = ("int64", 1), ("float64", 1), ("float64", 2)
+INTEGERS, _VECTOR, _MATRIX = ("int64", 1), ("float64", 1), ("float64", 2)
+SCALAR = ("float64", 0)
 _LOOKUPS: dict[str, tuple[Callable[[Space, Array], Any], tuple[tuple[str, int], ...]]] = {
-    "members": (_members, (_INTEGERS, _INTEGERS, ("float64", 0))),
-    "terms": (_terms, (*[_INTEGERS] * 4, _MATRIX, _VECTOR)),
+    "members": (_members, (INTEGERS, INTEGERS, SCALAR)),
+    "terms": (look_up_terms, (*[INTEGERS] * 4, _MATRIX, _VECTOR)),
     "matrix": (lambda space, state: (term_matrix(space, state),), (_MATRIX,)),
 }
+
+
+def add_lookup(
+    name: str, function: Callable[..., Any], outputs: tuple[tuple[str, int], ...]
+) -> None:
+    """`outputs` has the dtype and the number of dimensions of each."""
+    _LOOKUPS[name] = function, outputs
 
 
 @lru_cache(maxsize=2 * len(_LOOKUPS))

@@ -6,13 +6,13 @@ its latent calls. An empty slot holds -1, -1 and zeros. Loci may sit in any slot
 
 import secrets
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from ..data.cohort import Cohort
 from ..data.compiled import Array, inner, kernel
 from ..data.errors import InputError
 from ..data.planes import load_planes
@@ -28,6 +28,10 @@ from ..data.products import (
 from ..data.reference import by_reference
 from .codings import CODINGS, TYPES, additive_only
 
+if TYPE_CHECKING:
+    from ..data.cohort import Cohort
+
+SIZES_PAST_SLOTS = 16
 ROW, TYPE, CALLS = 0, 1, 2
 EMPTY = -1
 PSEUDO_TYPES = ("A", "H", "AH")
@@ -47,31 +51,20 @@ class Layout(NamedTuple):
     reported: Array  # (rare, type): the position in `reported_types`
 
 
-class Space:
-    """The candidates of a cohort under a set of types."""
+class ModelSpace(ABC):
+    """What the spaces of cohorts and crosses share. A compiled graph finds one by its handle."""
 
-    by_handle: ClassVar[weakref.WeakValueDictionary[int, "Space"]] = weakref.WeakValueDictionary()
+    by_handle: ClassVar[weakref.WeakValueDictionary[int, Any]] = weakref.WeakValueDictionary()
+    types: tuple[str, ...]
+    kinds: tuple[str, ...]
+    reported_types: tuple[str, ...]
+    variant_count: int
+    size_count: int  # how many sizes, from 0, a chain may ask the prior about
 
-    def __init__(
-        self,
-        cohort: Cohort,
-        types: Sequence[str],
-        *,
-        pseudo: bool = False,
-        min_genotype_count: int,
-        slots: int,
-    ) -> None:
-        self.cohort, self.pseudo = cohort, pseudo
-        self.types = PSEUDO_TYPES if pseudo else _checked(types)
-        self.kinds = tuple(kind for kind in CODINGS if kind in "".join(self.types))
-        self.rare = additive_only(cohort.counts, min_genotype_count)
-        names = {self._reported(name, rare) for name in self.types for rare in set(self.rare)}
-        self.reported_types = tuple(name for name in TYPES if name in names)
-        self.slots = min(slots, cohort.variant_count)
-        self.call_words = -(-int(cohort.counts[:, 3].max()) // CALLS_PER_WORD)
-        self.layout = self._layout()
-        self.candidates = int(self.layout.multiplicity.sum())
-        self.handle = secrets.randbits(62)
+    def __init__(self, slots: int, fields: int) -> None:
+        if slots < 1:
+            raise InputError(f"`slots` must be at least 1, not {slots}.")
+        self.slots, self.fields, self.handle = slots, fields, secrets.randbits(62)
         self.by_handle[self.handle] = self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -80,6 +73,45 @@ class Space:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self.by_handle[self.handle] = self
+
+    def empty_state(self) -> Array:
+        state = np.zeros((self.slots, self.fields), np.int32)
+        state[:, :CALLS] = EMPTY
+        return state
+
+    @abstractmethod
+    def make_design(self, *, fixed_response: bool, threads: int | None) -> Any:
+        """The data, for compiled code."""
+
+    @abstractmethod
+    def chain_parts(self, design: Any, slots: int) -> tuple[Any, Any]:
+        """One chain's layout, and its empty columns."""
+
+
+class Space(ModelSpace):
+    """The candidates of a cohort under a set of types."""
+
+    def __init__(
+        self,
+        cohort: "Cohort",
+        types: Sequence[str],
+        *,
+        pseudo: bool = False,
+        min_genotype_count: int,
+        slots: int,
+    ) -> None:
+        self.cohort, self.pseudo, self.variant_count = cohort, pseudo, cohort.variant_count
+        self.types = PSEUDO_TYPES if pseudo else _checked(types)
+        self.kinds = tuple(kind for kind in CODINGS if kind in "".join(self.types))
+        self.rare = additive_only(cohort.counts, min_genotype_count)
+        found = np.unique(self.rare)
+        names = {self._reported(name, rare) for name in self.types for rare in found}
+        self.reported_types = tuple(name for name in TYPES if name in names)
+        self.call_words = -(-int(cohort.counts[:, 3].max()) // CALLS_PER_WORD)
+        super().__init__(min(slots, cohort.variant_count), CALLS + self.call_words)
+        self.layout = self._layout()
+        self.candidates = int(self.layout.multiplicity.sum())
+        self.size_count = (self.slots + SIZES_PAST_SLOTS) * int(self.layout.units.max())
 
     def __str__(self) -> str:
         return "pseudo" if self.pseudo else "/".join(self.types)
@@ -110,10 +142,11 @@ class Space:
             rows, variant_of_row, rare_flags, multiplicity, units, allowed, kinds, codings, reported
         )
 
-    def empty_state(self) -> Array:
-        state = np.zeros((self.slots, CALLS + self.call_words), np.int32)
-        state[:, :CALLS] = EMPTY
-        return state
+    def make_design(self, *, fixed_response: bool, threads: int | None) -> Design:
+        return make_design(self.cohort, fixed_response=fixed_response, threads=threads)
+
+    def chain_parts(self, design: Design, slots: int) -> tuple[Layout, Columns]:
+        return self.layout, empty_columns(design, slots)
 
     def state_of(self, variants: Array, types: Array, calls: Sequence[Array] = ()) -> Array:
         """The state with these loci in its first slots, and these values of their missing calls."""
@@ -121,15 +154,13 @@ class Space:
         state[: len(variants), ROW] = self.layout.rows[variants]
         state[: len(variants), TYPE] = types
         for slot, copies in enumerate(calls):
-            word, place = np.divmod(np.arange(len(copies)), CALLS_PER_WORD)
-            np.add.at(state[slot], CALLS + word, np.asarray(copies, np.int32) << 2 * place)
+            pack_calls(copies, state[slot, CALLS:])
         return state
 
     def latent_calls(self, entry: Array) -> Array:
         """The copies that one slot gives its locus's missing calls, in the samples' order."""
         missing = self.cohort.counts[self.layout.variant_of_row[entry[ROW]], 3]
-        word, place = np.divmod(np.arange(missing), CALLS_PER_WORD)
-        return (entry[CALLS + word] >> 2 * place) & 3
+        return unpack_calls(entry[CALLS:], missing)
 
     def draw_calls(self, variant: int, rng: np.random.Generator) -> Array:
         """A variant's missing calls, drawn from their prior: its observed frequencies."""
@@ -148,6 +179,17 @@ class Space:
         return self._workspace[1]
 
 
+def pack_calls(calls: Array, words: Array) -> None:
+    """Write values from 0 to 2 into words that hold zeros."""
+    word, place = np.divmod(np.arange(len(calls)), CALLS_PER_WORD)
+    np.add.at(words, word, np.asarray(calls, np.int32) << 2 * place)
+
+
+def unpack_calls(words: Array, count: int) -> Array:
+    word, place = np.divmod(np.arange(count), CALLS_PER_WORD)
+    return (words[word] >> 2 * place) & 3
+
+
 def _checked(types: Sequence[str]) -> tuple[str, ...]:
     names = tuple(types.split(",") if isinstance(types, str) else types)
     names = tuple(name.strip().upper() for name in names)
@@ -164,11 +206,12 @@ def load_entry(design: Design, columns: Columns, slot: int, variant: int, entry:
     load_planes(design.calls, variant, columns.planes[slot])
     if design.counts[variant, 3]:
         read_latent_calls(columns.planes[slot], columns.lanes, entry[CALLS:])
-    take_products(design, columns, slot, variant)
 
 
 @kernel
 def _load_state(design: Design, columns: Columns, layout: Layout, state: Array) -> None:
     for slot, position in enumerate(np.flatnonzero(state[:, ROW] != EMPTY)):
         entry = state[position]
-        load_entry(design, columns, slot, layout.variant_of_row[entry[ROW]], entry)
+        variant = np.int64(layout.variant_of_row[entry[ROW]])
+        load_entry(design, columns, slot, variant, entry)
+        take_products(design, columns, slot, variant)

@@ -37,6 +37,14 @@ def log_subsets(weight: Array, multiplicity: Array, size: int) -> float:
     return out[size]
 
 
+@kernel
+def log_subset_table(weight: Array, sizes: int) -> Array:
+    """log e_k for each k below `sizes`, for one candidate to a weight."""
+    out = np.empty(sizes)
+    fill_log_subsets(weight, np.ones(len(weight), np.int8), out)
+    return out
+
+
 def draw_subset(weight: Array, size: int, rng: np.random.Generator) -> Array:
     """Draw `size` candidates, each set in proportion to its weights' product.
 

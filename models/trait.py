@@ -11,14 +11,14 @@ from pymc.logprob.abstract import _logprob
 from ..data.compiled import Array
 from ..data.errors import InputError
 from .elicitation import ScaledInverseChiSquare, residual_prior
-from .loci import Loci
+from .loci import Declared
 from .ops import Lookup, Tensor, Terms, list_terms, term_matrix
 from .variables import SpaceVariable, is_given, vector_parameter
 
 
 def Trait(
     name: str,
-    loci: Loci,
+    loci: Declared,
     *,
     effect_scale: Any,
     residual_variance: ScaledInverseChiSquare | Any = None,
@@ -55,7 +55,7 @@ def Trait(
     collapsed = isinstance(residual, ScaledInverseChiSquare)
     if collapsed and not min(residual) > 0:
         raise InputError(f"The residual variance's prior needs positive numbers, not {residual}.")
-    kinds, variants = f"kinds of term ({', '.join(space.kinds)})", cohort.variant_count
+    kinds, variants = f"kinds of term ({', '.join(space.kinds)})", space.variant_count
     parameters = TraitParameters(
         loci.state,
         loci.variances,

@@ -8,7 +8,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from ..data.errors import InputError
 from .ops import Tensor
-from .space import Space
+from .space import ModelSpace
 
 
 class SpaceVariable(RandomVariable):
@@ -16,7 +16,7 @@ class SpaceVariable(RandomVariable):
 
     __props__ = (*RandomVariable.__props__, "space")
 
-    def __init__(self, space: Space, **properties: Any) -> None:
+    def __init__(self, space: ModelSpace, **properties: Any) -> None:
         self.space = space
         super().__init__(**properties)
 

@@ -16,10 +16,13 @@ from ..data.products import load_locus, residual_product, take_products
 from ..data.reference import by_reference
 from ..models.single_locus import LocusFit, Pair, Symmetric, add_terms
 from ..models.space import EMPTY, Layout
-from .chain import Chain, read_prior, restore
+from .chain import Chain, read_prior
 from .draws import Draws
-from .effects import Effects, draw_effects, fill_residual
-from .prior import Prior, counted_size, log_size_prior, type_probability, variant_weight
+from .effects import Effects, draw_effects
+from .prior import Prior
+from .snp_calls import fill_residual
+from .snp_prior import counted_size, log_size_prior, type_probability, variant_weight
+from .state import restore
 from .target import Target, new_seed
 from .terms import locus_scale
 

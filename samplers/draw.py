@@ -1,18 +1,17 @@
-"""One draw of the step method: rounds of updates to the hyperparameters, the calls and the loci."""
+"""One draw of the step: rounds of updates to the hyperparameters, genotypes and loci."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.compiled import Array, inlined, inner, kernel
-from ..models.space import EMPTY
-from .chain import Chain, read_prior, restore, store
-from .effects import Effects, update_missing_calls
-from .included import STAGED, Change, no_change
+from .chain import Chain, read_prior
+from .effects import Effects
+from .included import RENEWED, STAGED, Change, Included, no_change
 from .metropolis import apply_change, fresh_log_likelihood, log_likelihood_ratio, refresh_factor
-from .moves import ADD, REMOVE, propose
-from .prior import log_prior, log_prior_ratio
-from .proposals import Proposals, pick_index
+from .proposals import pick_index
+from .seam import log_prior, log_prior_ratio, propose, update_genotypes
+from .state import restore, store
 
 ROUNDS = 4
 TRIED, ACCEPTED = 0, 1
@@ -35,7 +34,7 @@ def _accept(log_ratio: float) -> bool:
 
 @inner
 def _log_posterior(chain: Chain) -> float:
-    log_density = log_prior(chain.prior, chain.layout, chain.included)
+    log_density = chain.prior.log_density[0] + log_prior(chain)
     return log_density + fresh_log_likelihood(chain, no_change())
 
 
@@ -60,42 +59,35 @@ def _update_hyperparameters(chain: Chain, values: Array, steps: Array, tallies: 
 
 
 @inner
-def _note_odds(
-    chain: Chain, proposals: Proposals, record: Record, change: Change, odds: float
-) -> None:
+def _note_odds(included: Included, record: Record, change: Change, odds: float) -> None:
     """Learn how readily a variant enters or leaves, from an add's or a removal's posterior odds."""
-    slot = chain.included.size[0] if change.entering else change.leaving[0]
-    variant = chain.included.variant[slot]
-    type_chance = proposals.types[variant, chain.included.type[slot]]
+    variant = included.variant[included.size[0] if change.entering else included.leaving[0]]
     tallies = record.entries if change.entering else record.exits
     tallies[TRIED, variant] += 1
-    tallies[ACCEPTED, variant] += min(
-        odds / type_chance if change.entering else odds * type_chance, 1.0
-    )
+    tallies[ACCEPTED, variant] += min(odds, 1.0)
 
 
 @inner
-def _update_loci(chain: Chain, proposals: Proposals, variances: Array, record: Record) -> None:
+def _update_loci(chain: Chain, proposals: Any, variances: Array, record: Record) -> None:
     included = chain.included
     for attempt in range(proposals.moves_per_round):
+        for staged in range(RENEWED if len(variances) else 0):
+            included.variance[included.size[0] + staged] = variances[RENEWED * attempt + staged]
         move = pick_index(proposals.moves)
         record.moves[TRIED, move] += 1
-        change = propose(move, chain, proposals)
+        change = propose(chain, proposals, move)
         if change.proposal_ratio == 0.0:
             continue
-        log_odds = log_prior_ratio(chain.prior, chain.layout, included, change)
+        log_odds = log_prior_ratio(chain, change)
         if not log_odds > -np.inf:
             continue
-        growth = change.entering - (change.leaving[0] != EMPTY) - (change.leaving[1] != EMPTY)
-        if included.size[0] + growth > len(included.variant) - STAGED:
+        if included.size[0] + change.entering - change.leaving > len(included.variant) - STAGED:
             record.out_of_slots[0] += 1
             continue
-        for staged in range(change.entering if len(variances) else 0):
-            included.variance[included.size[0] + staged] = variances[STAGED * attempt + staged]
         log_likelihoods, leaving, touched = log_likelihood_ratio(chain, change)
         log_odds += log_likelihoods
-        if record.entries.size and move in (ADD, REMOVE) and not np.isnan(log_odds):
-            _note_odds(chain, proposals, record, change, np.exp(log_odds))
+        if record.entries.size and change.entering + change.leaving == 1 and not np.isnan(log_odds):
+            _note_odds(included, record, change, np.exp(log_odds))
         if _accept(log_odds + np.log(change.proposal_ratio)):
             apply_change(chain, change, leaving, touched)
             record.moves[ACCEPTED, move] += 1
@@ -105,7 +97,7 @@ def _update_loci(chain: Chain, proposals: Proposals, variances: Array, record: R
 def advance(
     chain: Chain,
     effects: Effects,
-    proposals: Proposals,
+    proposals: Any,
     record: Record,
     hyperparameters: Array,
     state: Array,
@@ -121,7 +113,7 @@ def advance(
     restore(chain, hyperparameters, state, variances)
     for turn in range(ROUNDS):
         _update_hyperparameters(chain, hyperparameters, proposals.steps, record.hyperparameters)
-        update_missing_calls(chain, effects)
+        update_genotypes(chain, effects)
         refresh_factor(chain)
         _update_loci(chain, proposals, supply[turn], record)
     store(chain, state, variances)

@@ -1,20 +1,12 @@
-"""Draws of what the likelihood integrates out, and the update of missing calls that needs them."""
+"""Draws of what the likelihood integrates out."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.compiled import Array, inner
-from ..data.products import (
-    INTERCEPT,
-    RESPONSE,
-    call_at,
-    draw_call,
-    list_missing,
-    set_call,
-    subtract_effects,
-)
-from .chain import Chain, retake_products
+from ..data.products import INTERCEPT, RESPONSE
+from .chain import Chain
 from .included import no_change
 from .terms import decompose, list_terms
 
@@ -27,7 +19,7 @@ class Effects(NamedTuple):
     squares: Array  # (slots,): the sum of its terms' squared effects, over their prior variances
     overlap: Array  # Q'Xb, for the covariates' basis Q, in the columns of Design.matrix
     covariates: Array  # a in that basis, likewise
-    residual: Array  # by lane; `fill_residual` sets it
+    residual: Array  # by lane
 
 
 def empty_effects(chain: Chain) -> Effects:
@@ -70,9 +62,9 @@ def draw_effects(chain: Chain, effects: Effects) -> None:
 
 
 @inner
-def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
-    """Set the residual to y - Xb - Ea, or else to M(y - Xb)."""
-    matrix, columns, residual = chain.design.matrix, chain.columns, effects.residual
+def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
+    """Set the residual to what becomes y - Xb - Ea, or else M(y - Xb), once Xb is taken off."""
+    matrix, residual = chain.design.matrix, effects.residual
     for lane in range(len(residual)):
         residual[lane] = matrix[lane, RESPONSE]
     for column in range(INTERCEPT, INTERCEPT + len(chain.design.lanes) - chain.prior.contrasts):
@@ -80,35 +72,3 @@ def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -
         coefficient = drawn if with_drawn_covariates else effects.overlap[column]
         for lane in range(len(residual)):
             residual[lane] += coefficient * matrix[lane, column]
-    for slot in range(chain.included.size[0]):
-        subtract_effects(columns.planes[slot], columns.lanes, effects.genotypes[slot], residual)
-
-
-@inner
-def update_missing_calls(chain: Chain, effects: Effects) -> None:
-    """Gibbs updates of the included loci's latent calls, given a fresh draw of the effects."""
-    included, columns, residual = chain.included, chain.columns, effects.residual
-    missing = 0
-    for slot in range(included.size[0]):
-        missing += chain.design.counts[included.variant[slot], 3]
-    if not missing:
-        return
-    draw_effects(chain, effects)
-    fill_residual(chain, effects, np.bool_(True))
-    spread = 2 * effects.variance[0]
-    for slot in range(included.size[0]):
-        planes, counts = columns.planes[slot], chain.design.counts[included.variant[slot]]
-        means = (0.0, effects.genotypes[slot, 0], effects.genotypes[slot, 1])
-        for index in range(list_missing(planes, columns.lanes)):
-            lane = np.int64(columns.lanes[index])
-            rest = residual[lane] + means[call_at(planes, lane)]
-            misfits = (rest**2, (rest - means[1]) ** 2, (rest - means[2]) ** 2)
-            least = misfits[call_at(planes, lane)]
-            copies = draw_call(
-                counts[0] * np.exp(min((least - misfits[0]) / spread, 300.0)),
-                counts[1] * np.exp(min((least - misfits[1]) / spread, 300.0)),
-                counts[2] * np.exp(min((least - misfits[2]) / spread, 300.0)),
-            )
-            set_call(planes, lane, copies)
-            residual[lane] = rest - means[copies]
-    retake_products(chain.design, columns, included)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..data.compiled import Array, inlined, inner
 from ..data.products import Columns
-from .included import STAGED
+from .included import STAGED, Change, Included, leaves
 from .terms import Terms, fill_products, response_product
 
 _BLOCK = 16  # Rows are processed in whole blocks, so that their loops have no scalar tail.
@@ -117,11 +117,13 @@ def stage(
 
 
 @inlined
-def list_pivots(factor: Factor, leaving: tuple[int, int], staged_count: int) -> tuple[int, int]:
+def list_pivots(
+    factor: Factor, included: Included, change: Change, staged_count: int
+) -> tuple[int, int]:
     """List the rows that a change touches. Return how many leave, and how many there are."""
     pivots, count, found = factor.pivots, factor.count[0], 0
-    for term in range(count - 1 if leaving[0] >= 0 else -1, -1, -1):
-        if factor.terms.slot[term] == leaving[0] or factor.terms.slot[term] == leaving[1]:
+    for term in range(count - 1 if change.leaving else -1, -1, -1):
+        if leaves(included, change, factor.terms.slot[term]):
             pivots[found] = term + 1
             found += 1
     for term in range(count, staged_count):

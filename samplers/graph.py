@@ -10,9 +10,8 @@ from pytensor.graph import ancestors, graph_replace
 
 from ..data.compiled import Array
 from ..data.errors import InputError
-from ..models.loci import LociParameters, LociVariable, LocusVarianceVariable
+from ..models.loci import LocusVarianceVariable, StateVariable
 from ..models.ops import Tensor
-from ..models.space import Space
 from ..models.trait import TraitParameters, TraitVariable
 
 # For graphs that run once or on whole arrays, compiling would take longer than NumPy does.
@@ -22,11 +21,11 @@ INTERPRETED = "FAST_COMPILE"
 class Declaration(NamedTuple):
     """The variables that `Loci` and `Trait` declared, and their parameters."""
 
-    space: Space
+    space: Any
     state: Tensor
     variances: Tensor | None
     trait: Tensor
-    loci_parameters: LociParameters
+    loci_parameters: Any
     trait_parameters: TraitParameters
 
     @property
@@ -40,7 +39,7 @@ def declared_by(variable: Tensor, *kinds: type) -> bool:
 
 def find_declaration(model: pm.Model) -> Declaration:
     """Refuse, with the reason, any model whose posterior the step would not sample exactly."""
-    states = [rv for rv in model.free_RVs if declared_by(rv, LociVariable)]
+    states = [rv for rv in model.free_RVs if declared_by(rv, StateVariable)]
     traits = [rv for rv in model.observed_RVs if declared_by(rv, TraitVariable)]
     if len(states) != 1 or len(traits) != 1:
         raise InputError(
@@ -54,7 +53,7 @@ def find_declaration(model: pm.Model) -> Declaration:
         state,
         parameters.locus_variance if own else None,
         trait,
-        LociParameters(*state.owner.inputs[2:]),
+        state.owner.op.parameters(*state.owner.inputs[2:]),
         parameters,
     )
     others = {f"`{term.name}`": term for term in other_terms(model, found)}

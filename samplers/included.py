@@ -1,50 +1,56 @@
-"""The loci that a chain includes now, and a proposed change to them."""
+"""What a chain includes now, and a proposed change to it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..data.compiled import Array, inlined
-from ..models.space import EMPTY
 
-STAGED = 2  # The most loci that one move brings in.
+STAGED = 8  # The most slots that one move fills, or empties.
+RENEWED = 2  # The most of them that need a new variance of their own.
 
 
 class Included(NamedTuple):
-    """The loci fill the first `size` slots. Proposed ones are staged in the next."""
+    """The first `size` slots are in the model. Proposed ones are staged in the next."""
 
     size: Array  # (1,)
-    variant: Array
+    variant: Array  # a SNP, or a locus of a cross
     type: Array
-    variance: Array  # each locus's own multiplier
-    tally: Array  # the loci of each type
+    partner: Array  # in a cross, an interaction's other locus or its environment
+    variance: Array  # each slot's own multiplier
+    tally: Array  # the slots of each type
+    leaving: Array  # the slots that the proposed change empties, in descending order
     trial_tally: Array  # workspace
 
 
 class Change(NamedTuple):
-    leaving: tuple[int, int]  # slots, the higher first; EMPTY for none
-    entering: int  # how many loci are staged
+    leaving: int  # how many slots `Included.leaving` lists
+    entering: int  # how many are staged
     proposal_ratio: float  # q(back) / q(forth); 0 for a proposal that is not worth judging
 
 
-NO_SLOTS = (EMPTY, EMPTY)
-
-
 def empty_included(slots: int, types: int) -> Included:
-    size, variant, kind, tally, trial = (
-        np.zeros(n, np.int64) for n in (1, slots, slots, types, types)
-    )
-    return Included(size, variant, kind, np.ones(slots), tally, trial)
+    def integers(length: int) -> Array:
+        return np.zeros(length, np.int64)
+
+    by_slot = integers(slots), integers(slots), integers(slots), np.ones(slots)
+    return Included(integers(1), *by_slot, integers(types), integers(STAGED), integers(types))
 
 
 @inlined
 def no_change() -> Change:
-    return Change(NO_SLOTS, 0, 0.0)
+    return Change(0, 0, 0.0)
 
 
 @inlined
-def is_included(included: Included, variant: int) -> bool:
+def replacing(included: Included, slot: int, entering: int, proposal_ratio: float) -> Change:
+    included.leaving[0] = slot
+    return Change(1, entering, proposal_ratio)
+
+
+@inlined
+def leaves(included: Included, change: Change, slot: int) -> bool:
     found = False
-    for slot in range(included.size[0]):
-        found |= included.variant[slot] == variant
+    for position in range(change.leaving):
+        found |= included.leaving[position] == slot
     return found

@@ -3,12 +3,12 @@
 import numpy as np
 
 from ..data.compiled import inner
-from ..data.products import RESPONSE, take_products
-from ..models.space import EMPTY
-from .chain import Chain, drop_locus
+from ..data.products import RESPONSE
+from .chain import Chain, drop_slot
 from .factor import commit, foresee, list_pivots, rebuild, renumber, stage
 from .included import Change, no_change
 from .prior import log_likelihood
+from .seam import take_products
 from .terms import append_terms, decompose, list_terms
 
 # An update's relative error is about 1e-16 times its term's squared, scaled length.
@@ -37,7 +37,7 @@ def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]
     prior, included, columns, factor = chain.prior, chain.included, chain.columns, chain.factor
     size, count = included.size[0], factor.count[0]
     for slot in range(size, size + change.entering):
-        take_products(chain.design, columns, slot, included.variant[slot])
+        take_products(chain, slot)
     if len(prior.variance_share):  # The change rescales every term, so no update can follow it.
         return fresh_log_likelihood(chain, change) - fresh_log_likelihood(chain, no_change()), 0, 0
     staged = count
@@ -45,7 +45,7 @@ def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]
         staged = append_terms(prior, chain.layout, included, slot, factor.terms, staged)
     for term in range(count, staged):
         stage(factor.swept, columns.gram, columns.sums, factor.terms, count, term, factor.vector)
-    leaving, touched = list_pivots(factor, change.leaving, staged)
+    leaving, touched = list_pivots(factor, included, change, staged)
     determinant_ratio, remaining = foresee(factor, touched)
     after = log_likelihood(prior, np.log(determinant_ratio), remaining)
     return after - log_likelihood(prior, 0.0, factor.swept[0, 0]), leaving, touched
@@ -58,9 +58,8 @@ def apply_change(chain: Chain, change: Change, leaving: int, touched: int) -> No
     for _ in range(change.entering):
         included.tally[included.type[included.size[0]]] += 1
         included.size[0] += 1
-    for slot in change.leaving:
-        if slot != EMPTY:
-            drop_locus(chain.columns, included, slot)
-            renumber(factor, included.size[0], slot)
+    for position in range(change.leaving):
+        drop_slot(chain, included.leaving[position])
+        renumber(factor, included.size[0], included.leaving[position])
     if factor.drift[0] > _MOST_DRIFT:
         refresh_factor(chain)

@@ -1,22 +1,17 @@
-"""The numbers that a chain reads from the model's graph, and the densities that they define."""
+"""The numbers that a chain reads from the model's graph."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ..data.compiled import Array, inlined, inner
-from ..models.space import EMPTY, Layout
-from ..models.subsets import fill_log_subsets
-from .included import Change, Included
-
-_SUBSETS_AHEAD = 16
+from ..data.compiled import Array, inlined
 
 
 class Prior(NamedTuple):
-    """The parameters of `Loci` and `Trait`, which explain them. An absent one is empty."""
+    """The parameters of `Loci` or `QTL`, and of `Trait`. Absent ones are empty."""
 
     log_density: Array  # (1,): everything in the model but the loci and the trait
-    log_size: Array  # log P(k), a little past the slots
+    log_size: Array  # log P(k), a little past the slots, for one family of terms after another
     weight: Array
     type_weights: Array
     type_probabilities: Array
@@ -27,89 +22,8 @@ class Prior(NamedTuple):
     residual_variance: Array
     offset: Array
     contrasts: int  # n - q
-    log_subsets: Array  # log e_k, for k below `subsets_known`
+    log_subsets: Array  # log e_k of `weight`, for k below `subsets_known`
     subsets_known: Array  # (1,)
-
-
-@inner
-def log_size_prior(prior: Prior, layout: Layout, size: int) -> float:
-    """log(P(k) / e_k)."""
-    if size >= prior.subsets_known[0]:
-        known = min(size + _SUBSETS_AHEAD, len(prior.log_subsets))
-        fill_log_subsets(prior.weight, layout.multiplicity, prior.log_subsets[:known])
-        prior.subsets_known[0] = known
-    if prior.log_subsets[size] == -np.inf:
-        return -np.inf
-    return prior.log_size[size] - prior.log_subsets[size]
-
-
-@inlined
-def counted_size(layout: Layout, tally: Array) -> int:
-    """The k that the prior counts: loci, or their terms in BMA pseudo."""
-    size = 0
-    for kind in range(len(tally)):
-        size += layout.units[kind] * tally[kind]
-    return size
-
-
-@inlined
-def type_probability(prior: Prior, tally: Array, kind: int) -> float:
-    """The chance that one more locus has this type."""
-    total = 0.0
-    if len(prior.type_weights):
-        for other in range(len(tally)):
-            total += prior.type_weights[other] + tally[other]
-        return (prior.type_weights[kind] + tally[kind]) / total
-    if len(prior.type_probabilities):
-        for share in prior.type_probabilities:
-            total += share
-        return prior.type_probabilities[kind] / total
-    return 1.0
-
-
-@inlined
-def variant_weight(prior: Prior, layout: Layout, variant: int, kind: int) -> float:
-    weight = layout.allowed[layout.rare[variant], kind]
-    for _ in range(layout.units[kind] if len(prior.weight) else 0):
-        weight *= prior.weight[variant]
-    return weight
-
-
-@inlined
-def _trial_factor(prior: Prior, layout: Layout, included: Included, slot: int) -> float:
-    """A slot's factor in the prior, given the trial tally of the others."""
-    variant, kind = included.variant[slot], included.type[slot]
-    weight = variant_weight(prior, layout, variant, kind)
-    return weight * type_probability(prior, included.trial_tally, kind)
-
-
-@inner
-def log_prior_ratio(prior: Prior, layout: Layout, included: Included, change: Change) -> float:
-    """Latent calls and loci's own variances are proposed from their priors, which cancel."""
-    tally, ratio = included.trial_tally, 1.0
-    for kind in range(len(tally)):
-        tally[kind] = included.tally[kind]
-    for slot in change.leaving:
-        if slot != EMPTY:
-            tally[included.type[slot]] -= 1
-            ratio /= _trial_factor(prior, layout, included, slot)
-    for slot in range(included.size[0], included.size[0] + change.entering):
-        ratio *= _trial_factor(prior, layout, included, slot)
-        tally[included.type[slot]] += 1
-    after = log_size_prior(prior, layout, counted_size(layout, tally))
-    before = log_size_prior(prior, layout, counted_size(layout, included.tally))
-    return np.log(ratio) + after - before
-
-
-@inner
-def log_prior(prior: Prior, layout: Layout, included: Included) -> float:
-    """The density of the hyperparameters and the loci, up to what neither can change."""
-    included.trial_tally[:] = 0
-    log_density = prior.log_density[0]
-    for slot in range(included.size[0]):
-        log_density += np.log(_trial_factor(prior, layout, included, slot))
-        included.trial_tally[included.type[slot]] += 1
-    return log_density + log_size_prior(prior, layout, counted_size(layout, included.tally))
 
 
 @inlined

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compiled import Array, inlined
-from ..models.space import EMPTY
-from .included import Included
 
 
 class Table(NamedTuple):
@@ -16,18 +14,11 @@ class Table(NamedTuple):
     guide: Array  # where each of as many equal shares begins, so that a draw takes one step
 
 
-class Proposals(NamedTuple):
-    entry: Table  # which variant to add
-    presence: Table  # which variant to put in another's place
-    exit: Array  # each variant's weight for removal
-    unrest: Array  # each variant's weight for replacement
-    types: Array  # (variants, types): the probabilities of an entering locus's type
-    moves: Array  # the probability of each move
-    steps: Array  # the random walk's SD for each hyperparameter; 0 if another step owns it
-    moves_per_round: int
-
-
-def make_table(weights: Array) -> Table:
+def make_table(rates: Array, floor: Array | None = None) -> Table:
+    """Mostly the rates themselves, and partly their square roots and a floor, by default even."""
+    rates, floor = rates.astype(float) + 1e-30, np.ones(1) if floor is None else floor
+    roots = np.sqrt(rates * floor)
+    weights = 0.75 * rates / rates.mean() + 0.2 * roots / roots.mean() + 0.05 * floor / floor.mean()
     cumulative = np.r_[0.0, np.cumsum(weights, dtype=float)]
     cumulative /= cumulative[-1]
     starts = np.ceil(cumulative * len(weights)).astype(np.int32)
@@ -51,6 +42,12 @@ def _variant_at(table: Table, position: float) -> int:
 @inlined
 def pick_variant(table: Table) -> int:
     return _variant_at(table, np.random.random())
+
+
+@inlined
+def pick_between(table: Table, start: int, stop: int) -> int:
+    low, high = table.cumulative[start], table.cumulative[stop]
+    return _variant_at(table, low + np.random.random() * (high - low))
 
 
 @inlined
@@ -88,19 +85,5 @@ def pick_index(probabilities: Array) -> int:
 
 
 @inlined
-def total_weight(included: Included, weights: Array) -> float:
-    total = 0.0
-    for slot in range(included.size[0]):
-        total += weights[np.uint64(included.variant[slot])]
-    return total
-
-
-@inlined
-def pick_slot(included: Included, weights: Array, total: float) -> int:
-    """Draw an included locus by its variant's weight; EMPTY if there are none."""
-    position = np.random.random() * total
-    for slot in range(included.size[0] - 1):
-        position -= weights[np.uint64(included.variant[slot])]
-        if position < 0.0:
-            return slot
-    return included.size[0] - 1 if included.size[0] else EMPTY
+def pick_uniform(count: int) -> int:
+    return int(np.random.random() * count)

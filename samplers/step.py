@@ -1,8 +1,8 @@
-"""The PyMC step method for `Loci`."""
+"""The PyMC step method for `Loci` and `QTL`."""
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -14,21 +14,21 @@ from pymc.util import get_random_generator, get_value_vars_from_user_vars
 from ..data.compiled import Array
 from ..data.errors import InputError
 from ..data.reference import by_reference
-from ..models.loci import LociVariable, LocusVarianceVariable
+from ..models.cross_space import CrossSpace
+from ..models.loci import LocusVarianceVariable, StateVariable
 from ..models.ops import Tensor
-from ..models.space import EMPTY, ROW
-from .adaptation import Adaptation, type_probabilities
+from ..models.space import EMPTY, ROW, Space
 from .chain import Chain
+from .cross_tuning import CrossTuning
 from .draw import ROUNDS, Record, advance
-from .draws import Draws
 from .effects import Effects
 from .graph import declared_by
-from .included import STAGED
-from .moves import MOVES
-from .proposals import Proposals
+from .included import RENEWED
+from .snp_tuning import SnpTuning
 from .target import Point, Target, new_seed
+from .tuning import Tuning
 
-_ACCEPTANCE_NAMES = tuple(f"{move}_acceptance" for move in MOVES)
+_TUNING: dict[type, Any] = {Space: SnpTuning, CrossSpace: CrossTuning}
 
 
 class OutOfSlots(InputError):
@@ -39,8 +39,8 @@ class OutOfSlots(InputError):
 class LociStepState(StepMethodState):
     tune: bool
     fresh: bool
-    adaptation: Adaptation | None
-    proposals: Proposals
+    adaptation: Tuning | None
+    proposals: Any
 
 
 class LociStep(BlockedStep):
@@ -52,7 +52,6 @@ class LociStep(BlockedStep):
     """
 
     name = "loci_step"
-    stats_dtypes_shapes: ClassVar = {name: (np.float64, []) for name in _ACCEPTANCE_NAMES}
     _state_class = LociStepState
 
     def __init__(
@@ -75,32 +74,28 @@ class LociStep(BlockedStep):
                 f"LociStep must be given {sorted(slot_names)}, and may be given {target.ownable}, "
                 f"but it was given {sorted(names)}."
             )
-        if target.single_snp is None:
-            target.single_snp = self._scan()
-        self.single_snp = target.single_snp
+        self._tuning = _TUNING[type(target.space)]
+        self.stats_dtypes_shapes = {
+            f"{move}_acceptance": (float, []) for move in self._tuning.moves
+        }
+        self.stats_dtypes = [dict.fromkeys(self.stats_dtypes_shapes, float)]
         self.setup_chain(rng, 0, 0)
 
     @staticmethod
     def competence(var: Tensor, has_grad: bool) -> Competence:
-        ours = declared_by(var, LociVariable, LocusVarianceVariable)
+        ours = declared_by(var, StateVariable, LocusVarianceVariable)
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
-
-    def _scan(self) -> Array:
-        """Each variant's probabilities at the model's initial point, which usually has no loci."""
-        start = self.target.draw_of(self.target.initial_point)
-        draws = Draws(*(values[None] for values in start))
-        return type_probabilities(self.target, draws, np.random.default_rng(0))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_workspace"}
 
     @property
-    def proposals(self) -> Proposals:
+    def proposals(self) -> Any:
         """The plain record, which a checkpoint can save. The kernels take a reference to it."""
         return self._proposals
 
     @proposals.setter
-    def proposals(self, record: Proposals) -> None:
+    def proposals(self, record: Any) -> None:
         self._proposals, self._proposals_reference = record, by_reference(record)
 
     @cached_property
@@ -113,7 +108,7 @@ class LociStep(BlockedStep):
         owned = np.zeros(len(self.target.hyperparameters(self.target.initial_point)), bool)
         for name in self.owned:
             owned[self.target.positions[name]] = True
-        adaptation = Adaptation.start(self.single_snp, owned, tune)
+        adaptation = self._tuning.start(self.target, np.where(owned, 0.0, -np.inf), tune)
         self.proposals = adaptation.proposals(self.target)
         self.adaptation = adaptation if self.tune else None
 
@@ -127,13 +122,13 @@ class LociStep(BlockedStep):
             self._disperse(*draw)
         unused = np.empty((2, 0), np.float32)
         record = Record(
-            np.zeros((2, len(MOVES))),
+            np.zeros((2, len(self._tuning.moves))),
             np.zeros((2, len(hyperparameters))),
             adaptation.entries if adaptation else unused,
             adaptation.exits if adaptation else unused,
             np.zeros(1, np.int64),
         )
-        wanted = ROUNDS * STAGED * proposals.moves_per_round
+        wanted = ROUNDS * RENEWED * proposals.moves_per_round
         supply = target.draw_variances(hyperparameters, wanted, self.rng).reshape(ROUNDS, -1)
         advance(*self._workspace, proposals, record, *draw, supply, new_seed(self.rng))
 
@@ -152,23 +147,15 @@ class LociStep(BlockedStep):
         for name in self.owned:
             point[name] = hyperparameters[target.positions[name]].reshape(np.shape(point[name]))
         rates = record.moves[1] / np.maximum(record.moves[0], 1)
-        return point, [dict(zip(_ACCEPTANCE_NAMES, rates.tolist(), strict=True))]
+        return point, [dict(zip(self.stats_dtypes_shapes, rates.tolist(), strict=True))]
 
     def _disperse(self, hyperparameters: Array, state: Array, variances: Array) -> None:
         """Start from loci of this chain's own, unless the user chose some. PyMC does not."""
         target, rng, self.fresh = self.target, self.rng, False
-        space, fields = target.space, target.fields
         hyperparameters += rng.uniform(-1, 1, len(hyperparameters)) * (self.proposals.steps > 0)
         if (state[:, ROW] != EMPTY).any():
             return
-        weight = fields["weight"] if len(fields["weight"]) else space.layout.multiplicity
-        possible = np.flatnonzero(weight)
-        log_size = fields["log_size"][: min(space.slots, len(possible)) + 1]
-        size = np.argmax(log_size + rng.gumbel(size=len(log_size)))
-        variants = rng.choice(possible, size, replace=False)
-        kind = np.argmax(fields["type_probabilities"]) if len(fields["type_probabilities"]) else 0
-        calls = [space.draw_calls(variant, rng) for variant in variants]
-        state[:] = space.state_of(variants, np.full(size, kind), calls)
+        state[:] = self._tuning.draw_start(target, rng)
         variances[:] = target.draw_variances(hyperparameters, len(variances), rng)
 
 

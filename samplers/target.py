@@ -14,19 +14,22 @@ from pytensor.graph import ancestors, graph_replace
 
 from ..data.compiled import Array
 from ..data.errors import InputError
-from ..data.products import make_design
+from ..data.products import Design
 from ..data.reference import by_reference
 from ..models.ops import Tensor
+from ..models.space import EMPTY
 from ..models.variables import is_given
 from .callback import as_callback
-from .chain import Chain, Graph, empty_chain
+from .chain import Chain, Graph
 from .effects import Effects, empty_effects
+from .factor import empty_factor
 from .graph import INTERPRETED, evaluate, find_declaration, frozen, other_terms
-from .included import STAGED
+from .included import STAGED, empty_included
 from .prior import Prior
 
 type Point = dict[str, Array]
 
+_READ = Prior._fields[: Prior._fields.index("contrasts")]
 _SUPPLY_LOCK = threading.Lock()
 
 
@@ -63,14 +66,10 @@ class Target:
             tensors = frozen(model.replace_rvs_by_values(tensors))
             return graph_replace(tensors, parts, strict=False) if parts else tensors
 
-        self.most_size = (space.slots + STAGED) * int(space.layout.units.max())
-        loci, trait = found.loci_parameters._asdict(), found.trait_parameters._asdict()
-        others = other_terms(model, found)
-        fields = {
-            "log_density": (model.logp(others) if others else pt.constant(0.0))[None],
-            "log_size": pm.logp(loci["size"], np.arange(self.most_size + 1)),
-            **{name: value for name, value in (loci | trait).items() if name in Prior._fields},
-        }
+        trait, others = found.trait_parameters._asdict(), other_terms(model, found)
+        given = found.loci_parameters.prior_fields(space.size_count) | trait
+        given["log_density"] = (model.logp(others) if others else pt.constant(0.0))[None]
+        fields = {name: given.get(name, pt.constant(np.empty(0))) for name in _READ}
         fields = dict(
             zip(fields, of_vector([f.astype("float64") for f in fields.values()]), strict=True)
         )
@@ -78,7 +77,7 @@ class Target:
         self.fields = dict(
             zip(fields, evaluate(list(fields.values()), {vector: start}), strict=True)
         )
-        _check_values(self.fields)
+        _check_values(self.fields, space.size_count)
         self.varying = [
             name
             for name, field in fields.items()
@@ -100,8 +99,8 @@ class Target:
         held = set(ancestors(model.replace_rvs_by_values(outside)))
         self.ownable = [v.name for v in values if v not in held and v.dtype.startswith("float")]
         fixed_response = not is_given(trait["offset"])
-        self.design = make_design(space.cohort, fixed_response=fixed_response, threads=threads)
-        self.single_snp: Array | None = None  # The first step fills it in, for every chain.
+        self.design = space.make_design(fixed_response=fixed_response, threads=threads)
+        self.first_sweep: Array | None = None  # The first chain's tuning fills it in for all.
 
     def _part(self, vector: Tensor, value: Tensor) -> Tensor:
         shape = self.initial_point[value.name].shape
@@ -112,11 +111,13 @@ class Target:
     def __getstate__(self) -> dict[str, Any]:
         """The genotypes travel as a path, and compiled code is rebuilt on arrival."""
         state = {name: value for name, value in vars(self).items() if name != "_callback"}
-        return state | {"design": self.design._replace(calls=None)}
+        packed = isinstance(self.design, Design)
+        return state | {"design": self.design._replace(calls=None)} if packed else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self.design = self.design._replace(calls=self.space.cohort.genotypes.calls)
+        if isinstance(self.design, Design):
+            self.design = self.design._replace(calls=self.space.cohort.genotypes.calls)
 
     @cached_property
     def _callback(self) -> Any:
@@ -153,17 +154,25 @@ class Target:
         prior = Prior(
             **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
             contrasts=cohort.sample_count - cohort.basis.shape[1],
-            log_subsets=np.zeros(self.most_size + 1),
+            log_subsets=np.zeros(self.space.size_count),
             subsets_known=np.zeros(1, np.int64),
         )
         graph = Graph(
             self._callback.address, values, "weight" in self.varying, np.array(cohort.trait)
         )
-        chain = empty_chain(self.space, self.design, graph, prior)
+        design, room = self.design, self.space.slots + STAGED
+        if len(prior.offset):  # Each chain has its own response.
+            design = design._replace(
+                matrix=design.matrix.copy(), projection=design.projection.copy()
+            )
+        layout, columns = self.space.chain_parts(design, room)
+        included = empty_included(room, len(self.space.types))
+        factor = empty_factor(room * int((layout.kinds != EMPTY).sum(axis=2).max()))
+        chain = Chain(graph, layout, prior, design, columns, included, factor)
         return by_reference(chain), by_reference(empty_effects(chain))
 
 
-def _check_values(fields: dict[str, Array]) -> None:
+def _check_values(fields: dict[str, Array], size_count: int) -> None:
     for name, values in fields.items():
         if name.startswith("log_"):
             continue
@@ -174,9 +183,10 @@ def _check_values(fields: dict[str, Array]) -> None:
             name == "type_probabilities" and (values < 0).any()
         ):
             raise InputError(f"`{name}` must be positive, but it holds {values.min():g}.")
-    sizes = np.flatnonzero(np.isfinite(fields["log_size"]))
-    if not len(sizes) or np.ptp(sizes) >= len(sizes):
-        raise InputError(
-            "`size` must allow an unbroken range of numbers of loci, which begins within `slots`: "
-            "the moves add and remove one locus at a time."
-        )
+    for log_size in fields["log_size"].reshape(-1, size_count):
+        sizes = np.flatnonzero(np.isfinite(log_size))
+        if not len(sizes) or np.ptp(sizes) >= len(sizes):
+            raise InputError(
+                "`size` must allow an unbroken range of numbers of loci, which begins within "
+                "`slots`: the moves add and remove one locus at a time."
+            )

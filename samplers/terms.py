@@ -10,7 +10,7 @@ import numpy as np
 from ..data.compiled import Array, inlined, inner
 from ..data.products import RESPONSE, Columns, term_product
 from ..models.space import EMPTY, Layout
-from .included import Change, Included
+from .included import Change, Included, leaves
 from .prior import Prior
 
 
@@ -49,7 +49,7 @@ def list_terms(
     """List the terms that there would be after a change, and return their number."""
     count, shares = 0, 0.0
     for slot in range(included.size[0] + change.entering):
-        if slot != change.leaving[0] and slot != change.leaving[1]:
+        if not leaves(included, change, slot):
             count = append_terms(prior, layout, included, slot, terms, count)
             if len(prior.variance_share):
                 shares += prior.variance_share[included.variant[slot]]

@@ -18,8 +18,8 @@ from oracle import (
 )
 
 import bayesloci as bl
-from bayesloci.samplers import adaptation
-from bayesloci.samplers.moves import MOVES
+from bayesloci.samplers import snp_tuning
+from bayesloci.samplers.snp_moves import MOVES
 
 SCALES = {"A": 0.5, "H": 0.8, "D": 0.6, "R": 0.7}
 
@@ -110,7 +110,7 @@ SMALLEST_SETS = {
 
 def use_only(moves, monkeypatch):
     shares = {move: (move in moves.split()) / len(moves.split()) for move in MOVES}
-    monkeypatch.setattr(adaptation, "MOVE_SHARES", shares)
+    monkeypatch.setattr(snp_tuning, "MOVE_SHARES", shares)
 
 
 def test_every_move_is_in_a_set():

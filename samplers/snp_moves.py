@@ -1,24 +1,25 @@
-"""The moves. Each stages the loci that would enter, and returns its change and proposal ratio.
+"""The moves of a cohort. Each stages the loci that would enter, and returns its change.
 
 A move that has a separate reverse (add and remove, split and merge) is tried as often as it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..data.compiled import inlined, inner
+from ..data.compiled import Array, inlined, inner
 from ..data.products import copy_calls, load_locus, squared_correlation
 from ..models.space import EMPTY
 from .chain import Chain
-from .included import NO_SLOTS, Change, is_included, no_change
+from .included import Change, Included, no_change, replacing
 from .proposals import (
-    Proposals,
+    Table,
     mass,
     neighbour_probability,
     pick_index,
     pick_neighbour,
-    pick_slot,
+    pick_uniform,
     pick_variant,
-    total_weight,
 )
 
 MOVES = ("add", "remove", "swap", "shift", "switch", "split", "merge")
@@ -28,19 +29,30 @@ _SAME_TYPE = 0.6
 _CLOSE_LINKAGE, _LOOSE_LINKAGE = 0.5, 0.1
 
 
+class Proposals(NamedTuple):
+    entry: Table  # which variant to add
+    presence: Table  # which variant to put in another's place
+    exit: Array  # each variant's weight for removal
+    unrest: Array  # each variant's weight for replacement
+    types: Array  # (variants, types): the probabilities of an entering locus's type
+    moves: Array  # the probability of each move
+    steps: Array  # the random walk's SD for each hyperparameter; 0 if another step owns it
+    moves_per_round: int
+
+
 @inner
-def propose(move: int, chain: Chain, proposals: Proposals) -> Change:
+def propose(chain: Chain, proposals: Proposals, move: int) -> Change:
     if move == ADD:
         return _add(chain, proposals)
     if move == REMOVE:
         return _remove(chain, proposals)
-    total = total_weight(chain.included, proposals.unrest)
-    slot = pick_slot(chain.included, proposals.unrest, total)
+    total = _total_weight(chain.included, proposals.unrest)
+    slot = _pick_slot(chain.included, proposals.unrest, total)
     if slot == EMPTY:
         return no_change()
     if move == SWITCH:
         return _switch(chain, slot)
-    reach = _REACHES[np.random.randint(len(_REACHES))]
+    reach = _REACHES[pick_uniform(len(_REACHES))]
     if move == SWAP:
         return _swap(chain, proposals, slot, total)
     if move == SHIFT:
@@ -48,6 +60,33 @@ def propose(move: int, chain: Chain, proposals: Proposals) -> Change:
     if move == SPLIT:
         return _split(chain, proposals, slot, total, reach)
     return _merge(chain, proposals, slot, total, reach)
+
+
+@inlined
+def _is_included(included: Included, variant: int) -> bool:
+    found = False
+    for slot in range(included.size[0]):
+        found |= included.variant[slot] == variant
+    return found
+
+
+@inlined
+def _total_weight(included: Included, weights: Array) -> float:
+    total = 0.0
+    for slot in range(included.size[0]):
+        total += weights[np.uint64(included.variant[slot])]
+    return total
+
+
+@inlined
+def _pick_slot(included: Included, weights: Array, total: float) -> int:
+    """Draw an included locus by its variant's weight; EMPTY if there are none."""
+    position = np.random.random() * total
+    for slot in range(included.size[0] - 1):
+        position -= weights[np.uint64(included.variant[slot])]
+        if position < 0.0:
+            return slot
+    return included.size[0] - 1 if included.size[0] else EMPTY
 
 
 @inner
@@ -76,24 +115,24 @@ def _entry_probability(proposals: Proposals, variant: int, kind: int) -> float:
 @inner
 def _add(chain: Chain, proposals: Proposals) -> Change:
     variant = pick_variant(proposals.entry)
-    if is_included(chain.included, variant):
+    if _is_included(chain.included, variant):
         return no_change()
     kind = pick_index(proposals.types[variant])
     _stage(chain, 0, variant, kind)
     weight = proposals.exit[variant]
-    back = weight / (total_weight(chain.included, proposals.exit) + weight)
-    return Change(NO_SLOTS, 1, back / _entry_probability(proposals, variant, kind))
+    back = weight / (_total_weight(chain.included, proposals.exit) + weight)
+    return Change(0, 1, back / _entry_probability(proposals, variant, kind))
 
 
 @inner
 def _remove(chain: Chain, proposals: Proposals) -> Change:
-    total = total_weight(chain.included, proposals.exit)
-    slot = pick_slot(chain.included, proposals.exit, total)
+    total = _total_weight(chain.included, proposals.exit)
+    slot = _pick_slot(chain.included, proposals.exit, total)
     if slot == EMPTY:
         return no_change()
     variant, kind = chain.included.variant[slot], chain.included.type[slot]
     back = _entry_probability(proposals, variant, kind)
-    return Change((slot, EMPTY), 0, back / (proposals.exit[variant] / total))
+    return replacing(chain.included, slot, 0, back / (proposals.exit[variant] / total))
 
 
 @inner
@@ -101,10 +140,10 @@ def _switch(chain: Chain, slot: int) -> Change:
     """Give a locus another type. With only one type, this still renews its own variance."""
     included = chain.included
     staged, types = included.size[0], len(included.tally)
-    kind = (included.type[slot] + 1 + np.random.randint(max(types - 1, 1))) % types
+    kind = (included.type[slot] + 1 + pick_uniform(max(types - 1, 1))) % types
     included.variant[staged], included.type[staged] = included.variant[slot], kind
     copy_calls(chain.columns, slot, staged)
-    return Change((slot, EMPTY), 1, 1.0)
+    return replacing(chain.included, slot, 1, 1.0)
 
 
 @inner
@@ -125,10 +164,10 @@ def _replace(chain: Chain, proposals: Proposals, slot: int, total: float, new: i
 def _swap(chain: Chain, proposals: Proposals, slot: int, total: float) -> Change:
     """Replace a locus by a variant anywhere."""
     old, new = chain.included.variant[slot], pick_variant(proposals.presence)
-    if is_included(chain.included, new):
+    if _is_included(chain.included, new):
         return no_change()
     ratio = mass(proposals.presence, old) / mass(proposals.presence, new)
-    return Change((slot, EMPTY), 1, ratio * _replace(chain, proposals, slot, total, new))
+    return replacing(chain.included, slot, 1, ratio * _replace(chain, proposals, slot, total, new))
 
 
 @inner
@@ -136,13 +175,13 @@ def _shift(chain: Chain, proposals: Proposals, slot: int, total: float, reach: i
     """Replace a locus by a neighbour in linkage disequilibrium with it."""
     table, old = proposals.presence, chain.included.variant[slot]
     new = pick_neighbour(table, old, reach)
-    if is_included(chain.included, new):
+    if _is_included(chain.included, new):
         return no_change()
     ratio = _replace(chain, proposals, slot, total, new)
     if not _linked(chain, slot, chain.included.size[0], _CLOSE_LINKAGE):
         return no_change()
     ratio *= neighbour_probability(table, new, reach, old)
-    return Change((slot, EMPTY), 1, ratio / neighbour_probability(table, old, reach, new))
+    return replacing(chain.included, slot, 1, ratio / neighbour_probability(table, old, reach, new))
 
 
 @inlined
@@ -185,14 +224,18 @@ def _split(chain: Chain, proposals: Proposals, slot: int, total: float, reach: i
     old = chain.included.variant[slot]
     first = pick_neighbour(proposals.presence, old, reach)
     second = pick_neighbour(proposals.presence, old, reach)
-    if first == second or is_included(chain.included, first) or is_included(chain.included, second):
+    if (
+        first == second
+        or _is_included(chain.included, first)
+        or _is_included(chain.included, second)
+    ):
         return no_change()
     pair = (
         _stage(chain, 0, first, pick_index(proposals.types[first])),
         _stage(chain, 1, second, pick_index(proposals.types[second])),
     )
     ratio = _split_ratio(chain, proposals, slot, pair, total - proposals.unrest[old], reach)
-    return Change((slot, EMPTY), 2, ratio)
+    return replacing(chain.included, slot, 2, ratio)
 
 
 @inner
@@ -207,9 +250,10 @@ def _merge(chain: Chain, proposals: Proposals, slot: int, total: float, reach: i
     if partner == EMPTY:
         return no_change()
     second, new = included.variant[partner], pick_neighbour(proposals.presence, first, reach)
-    if abs(second - new) > reach or is_included(included, new):
+    if abs(second - new) > reach or _is_included(included, new):
         return no_change()
     one = _stage(chain, 0, new, pick_index(proposals.types[new]))
     others = total - proposals.unrest[first] - proposals.unrest[second]
     ratio = _split_ratio(chain, proposals, one, (slot, partner), others, reach)
-    return Change((max(slot, partner), min(slot, partner)), 1, 1.0 / ratio if ratio else 0.0)
+    included.leaving[0], included.leaving[1] = max(slot, partner), min(slot, partner)
+    return Change(2, 1, 1.0 / ratio if ratio else 0.0)

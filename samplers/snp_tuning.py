@@ -1,0 +1,111 @@
+"""Learning a cohort's proposals.
+
+A variant is best proposed for entry as often as it would enter, and a locus for removal as often
+as it would leave: then most proposals are accepted. Both rates start from single-SNP
+probabilities, are revised by Rao-Blackwell sweeps, and learn from every add and removal that is
+judged. Each table keeps a floor, so that nothing is out of reach.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..data.compiled import Array
+from ..models.space import EMPTY, ROW
+from .conditional import TYPES, sum_conditionals
+from .draw import ACCEPTED, TRIED
+from .draws import Draws
+from .proposals import make_table
+from .snp_moves import MOVES, Proposals
+from .target import Target
+from .tuning import Tuning
+
+MOVE_SHARES = {
+    "add": 0.22,
+    "remove": 0.22,
+    "swap": 0.02,
+    "shift": 0.32,
+    "switch": 0.04,
+    "split": 0.09,
+    "merge": 0.09,
+}
+_MOVES_PER_LOCUS, _LEAST_MOVES = 5, 50
+
+
+@dataclass(kw_only=True)
+class SnpTuning(Tuning):
+    moves = MOVES
+    types: Array  # each variant's Rao-Blackwell probability of each type
+    swept_entry: Array  # the part of their sum that comes from draws without the variant
+    visits: Array
+
+    @classmethod
+    def start(cls, target: Target, log_steps: Array, tune: int) -> Self:
+        if target.first_sweep is None:  # At the initial point, which usually has no loci.
+            draws = Draws(*(values[None] for values in target.draw_of(target.initial_point)))
+            target.first_sweep = _type_probabilities(target, draws, np.random.default_rng(0))
+        variants = len(target.first_sweep)
+        return cls(
+            tune=tune,
+            log_steps=log_steps,
+            entries=np.zeros((2, variants), np.float32),
+            exits=np.zeros((2, variants), np.float32),
+            types=target.first_sweep,
+            swept_entry=_row_sums(target.first_sweep),
+            visits=np.zeros(variants, np.float32),
+        )
+
+    @staticmethod
+    def draw_start(target: Target, rng: np.random.Generator) -> Array:
+        space, fields = target.space, target.fields
+        possible = np.flatnonzero(
+            fields["weight"] if len(fields["weight"]) else space.layout.multiplicity
+        )
+        log_size = fields["log_size"][: min(space.slots, len(possible)) + 1]
+        size = np.argmax(log_size + rng.gumbel(size=len(log_size)))
+        variants = rng.choice(possible, size, replace=False)
+        kind = np.argmax(fields["type_probabilities"]) if len(fields["type_probabilities"]) else 0
+        calls = [space.draw_calls(variant, rng) for variant in variants]
+        return space.state_of(variants, np.full(size, kind), calls)
+
+    def proposals(self, target: Target) -> Proposals:
+        layout, swept = target.space.layout, _row_sums(self.types)
+        presence = (swept + self.visits / self.weight) / 2 if self.weight else swept
+        entry = (self.swept_entry + self.entries[ACCEPTED]) / (1 + self.entries[TRIED])
+        leaving = (1 + self.exits[ACCEPTED]) / (1 + self.exits[TRIED])
+        floor = (0.2 * layout.allowed / layout.allowed.shape[1]).take(layout.rare, axis=0)
+        types = self.types * (0.8 / (swept[:, None] + 1e-30)) + floor
+        return Proposals(
+            entry=make_table(entry),
+            presence=make_table(presence),
+            exit=np.maximum(leaving, 0.02),
+            unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
+            types=types / _row_sums(types)[:, None],
+            moves=np.array([MOVE_SHARES[move] for move in MOVES]),
+            steps=np.exp(self.log_steps),
+            moves_per_round=int(_LEAST_MOVES + _MOVES_PER_LOCUS * self.mean_size),
+        )
+
+    def _visit(self, target: Target, entries: Array) -> None:
+        self.visits[target.space.layout.variant_of_row[entries[:, ROW]]] += 1
+
+    def _sweep(self, target: Target, draws: Draws, rng: np.random.Generator) -> None:
+        self.types = _type_probabilities(target, draws, rng)
+        swept, rows = _row_sums(self.types), draws.states[:, :, ROW]
+        included = np.zeros_like(swept)
+        np.add.at(included, target.space.layout.variant_of_row[rows[rows != EMPTY]], 1 / len(rows))
+        self.swept_entry = np.maximum(swept - included, 0.02 * swept)
+
+    def _discount(self, factor: float) -> None:
+        for tally in (self.visits, self.entries, self.exits):
+            tally *= factor
+
+
+def _row_sums(matrix: Array) -> Array:
+    return np.einsum("vt->v", matrix)  # Several times faster than `sum` on such short rows.
+
+
+def _type_probabilities(target: Target, draws: Draws, rng: np.random.Generator) -> Array:
+    sums = sum_conditionals(target, draws, np.arange(target.space.variant_count), rng)[:, TYPES:]
+    return np.nan_to_num(sums / len(draws.states)).astype(np.float32)
