@@ -35,14 +35,14 @@ def locus_at(chain: Chain, end: int) -> int:
 
 
 @inlined
-def genotypes_at(planes: Array, end: int) -> Array:
-    return planes[end >> 1, GENOTYPES + (end & 1)]
+def _plane_of(end: int) -> tuple[int, int]:
+    return end >> 1, GENOTYPES + (end & 1)
 
 
 @inner
 def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
     """Give an end its locus's genotypes: an earlier end's, or a draw given all of theirs."""
-    locus, design, out = locus_at(chain, end), chain.design, genotypes_at(planes, end)
+    locus, design, out = locus_at(chain, end), chain.design, planes[_plane_of(end)]
     if locus == ABSENT or not len(design.tree):
         return
     left = right = ABSENT
@@ -50,7 +50,7 @@ def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
     for earlier in range(end):
         other = locus_at(chain, earlier)
         if other == locus:
-            for sample, genotype in enumerate(genotypes_at(planes, earlier)):
+            for sample, genotype in enumerate(planes[_plane_of(earlier)]):
                 out[sample] = genotype
             return
         if other != ABSENT and design.chromosome[other] == design.chromosome[locus]:
@@ -58,7 +58,7 @@ def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
                 left, left_end = other, earlier
             if other > locus and (right == ABSENT or other < right):
                 right, right_end = other, earlier
-    flanking = genotypes_at(planes, left_end), genotypes_at(planes, right_end)
+    flanking = planes[_plane_of(left_end)], planes[_plane_of(right_end)]
     draw_genotypes(design, chain.columns.nodes, locus, (left, right), flanking, out)
 
 
@@ -80,7 +80,7 @@ def load_slot(chain: Chain, slot: int, entry: Array) -> None:
     chain.included.variant[slot], chain.included.partner[slot] = entry[ROW], entry[PARTNER]
     samples = len(chain.design.lanes)
     for side in range(2 if len(chain.design.tree) else 0):
-        genotypes = genotypes_at(chain.columns.planes, 2 * slot + side)
+        genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
         for sample in range(samples):
             word, place = divmod(side * samples + sample, CALLS_PER_WORD)
             genotypes[sample] = (entry[LATENT + word] >> 2 * place) & 3
@@ -91,7 +91,7 @@ def store_slot(chain: Chain, slot: int, entry: Array) -> None:
     entry[ROW], entry[PARTNER] = chain.included.variant[slot], chain.included.partner[slot]
     samples = len(chain.design.lanes)
     for side in range(2 if len(chain.design.tree) else 0):
-        genotypes = genotypes_at(chain.columns.planes, 2 * slot + side)
+        genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
         for sample in range(samples if locus_at(chain, 2 * slot + side) != ABSENT else 0):
             word, place = divmod(side * samples + sample, CALLS_PER_WORD)
             entry[LATENT + word] |= int(genotypes[sample]) << 2 * place
