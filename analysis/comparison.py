@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import arviz_stats as azs
 import numpy as np
 import polars as pl
-import pymc as pm
 import xarray as xr
 from arviz_stats.utils import ELPDDataLOO
 
@@ -144,19 +143,18 @@ def check_comparable(results: Mapping[str, xr.DataTree]) -> None:
 
 def compare(
     results: Mapping[str, xr.DataTree],
-    models: Mapping[str, pm.Model],
+    fitted: Mapping[str, Fitted],
+    notes: list[str],
     seed: int,
     threads: int | None,
 ) -> Comparison:
     """Compare results that `check_comparable` has passed, with such models as there are."""
-    fitted = {name: Fitted.of(name, results[name], models[name], threads) for name in models}
-    notes = [
+    unconverged = [
         f"{name} has not converged, so do not rely on any comparison with it."
         for name, result in results.items()
         if not summary(result)["converged"]
     ]
     estimates = _cross_validate(results, fitted, seed, threads)
-    notes += _predictive_notes(results, estimates)
     loo = {name: each.for_arviz() for name, each in estimates.items()}
     return Comparison(
         dict(results),
@@ -166,7 +164,7 @@ def compare(
         _bayes_factor_table(list(results), fitted, seed),
         _by_prior({name: sensitivity_table(result) for name, result in results.items()}),
         loo,
-        tuple(notes),
+        (*unconverged, *notes, *_predictive_notes(results, estimates)),
     )
 
 

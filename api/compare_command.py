@@ -7,7 +7,7 @@ import typer
 
 from .data.errors import InputError
 from .log import conclude, logging_to
-from .options import RunOptions
+from .options import RunOptions, flag
 
 
 def compare_command(
@@ -16,9 +16,14 @@ def compare_command(
         typer.Argument(metavar="DIR DIR...", help="Results of `fit`. The first is the reference."),
     ],
     run: RunOptions,
+    model: Annotated[
+        list[Path] | None,
+        flag("Model", "FILE.py", "Once for each result that was fitted with --model, in order."),
+    ] = None,
 ) -> None:
     """Compare the results of different priors for the same data."""
     from .comparing import FILES, compare_priors, write_comparison
+    from .rebuilding import models_from_files
     from .storage import load
 
     places = [folder.resolve() for folder in folders]
@@ -31,6 +36,7 @@ def compare_command(
         names = [str(folder) for folder in folders]
     results = dict(zip(names, map(load, folders), strict=True))
     with run.folder(*FILES) as folder, logging_to(run.out, "compare"):
-        comparison = compare_priors(results, seed=run.seed, threads=run.threads)
+        models = models_from_files(results, model, run.threads) if model else None
+        comparison = compare_priors(results, models=models, seed=run.seed, threads=run.threads)
         write_comparison(comparison, folder)
         conclude([repr(comparison), f"Results are in {run.out}."])

@@ -6,11 +6,13 @@ import pymc as pm
 import xarray as xr
 
 from .analysis.comparison import Comparison, check_comparable, compare
-from .analysis.fitted import kept_model
+from .analysis.fitted import Fitted, kept_model
 from .data.errors import InputError
 from .output import ResultFolder
+from .rebuilding import has_named_prior, named_prior_model, recorded_cohort
 
 FILES = (*(f"comparison_{name}.tsv" for name in Comparison.TABLES), "comparison.json")
+_SUPPLY = "For a Bayes factor and refits, give the model in `models` (--model FILE.py)."
 
 
 def compare_priors(
@@ -23,14 +25,47 @@ def compare_priors(
     """Compare results that different priors gave for the same data. The first is the reference.
 
     Bayes factors and refits need each result's model. A result from `fit` or `summarize` keeps
-    its own. For one from `load`, give it in `models`.
+    its own. For one from `load`, a named prior is declared again on the data files that it
+    records; give any other model in `models`, under the result's name.
     """
     check_comparable(results)
     given = dict(models or {})
     if unknown := sorted(given.keys() - results.keys()):
         raise InputError(f"`models` names {unknown}, but the results are {list(results)}.")
     kept = {name: model for name in results if (model := kept_model(results[name])) is not None}
-    return compare(results, kept | given, seed, threads)
+    fitted = {
+        name: Fitted.of(name, results[name], model, threads)
+        for name, model in (kept | given).items()
+    }
+    notes = _rebuild(results, fitted, threads)
+    return compare(results, fitted, notes, seed, threads)
+
+
+def _rebuild(
+    results: Mapping[str, xr.DataTree], fitted: dict[str, Fitted], threads: int | None
+) -> list[str]:
+    """Add the models that can be declared again, and say why the others cannot."""
+    lacking = [name for name in results if name not in fitted]
+    named = [name for name in lacking if has_named_prior(results[name])]
+    notes = [
+        f"{name} has a model of your own, which is not run unasked. {_SUPPLY}"
+        for name in lacking
+        if name not in named
+    ]
+    if not named:
+        return notes
+    try:
+        known = [each.target.space.cohort for each in fitted.values()]
+        cohort = known[0] if known else recorded_cohort(results.values(), threads)
+    except InputError as error:
+        return [*notes, f"{error} Without them there are no Bayes factors and no refits."]
+    for name in named:
+        try:
+            model = named_prior_model(results[name], cohort)
+            fitted[name] = Fitted.of(name, results[name], model, threads)
+        except (InputError, OSError):
+            notes.append(f"What {name} records does not give its model back. {_SUPPLY}")
+    return notes
 
 
 def write_comparison(comparison: Comparison, folder: ResultFolder) -> None:
