@@ -14,9 +14,10 @@ from .sample_tables import SampleTable, check_ids
 from .tables import MISSING_WORDS, Column, PathLike, Rows, listed, read_rows
 
 MISSING_CELLS = ("-", *MISSING_WORDS)
-_LONGEST = 2000  # cM
+LONGEST = 2000  # cM
 _LETTERS_ONLY = 10**9  # so many autosomes that no number is read as X
 _NOT_MENDELIAN = ("Y", "MT")
+_TOTALS = ("total", "totals", "grand total", "sum", "mean")
 _LAYOUT = (
     "R/qtl's csv has a line of names, a line of chromosomes, a line of positions in cM, and a line "
     "for each sample. Phenotypes come first, with empty cells for chromosome and position."
@@ -45,6 +46,7 @@ def read_sheet(rows: Rows, pheno: PathLike | None) -> Sheet:
     own, markers = _split(_variables(rows, rotated))
     body = np.arange(2, len(own[0].cells))
     own = [_dashes_emptied(column.take(body)) for column in own]
+    _refuse_totals(own[0])
     key = _named(own, "id") or (own[0] if pheno else None)
     if key:
         check_ids([key])
@@ -113,6 +115,13 @@ def _split(columns: list[Column]) -> tuple[list[Column], list[Column]]:
     return columns[:first], columns[first:]
 
 
+def _refuse_totals(first: Column) -> None:
+    """A spreadsheet's last line would pass for a sample with no calls and a wild trait."""
+    is_total = first.words().is_in(_TOTALS).fill_null(False).to_numpy()
+    is_last = np.arange(len(is_total)) == len(is_total) - 1
+    first.refuse(is_total & is_last, "is not a sample. Remove the totals.")
+
+
 def _dashes_emptied(column: Column) -> Column:
     return replace(column, cells=column.cells.replace("-", ""))
 
@@ -176,7 +185,7 @@ def _positions(markers: list[Column]) -> Array:
     cm = positions.numbers()
     for wrong, problem in (
         (np.isnan(cm), f"is not a position. {_LAYOUT}"),
-        (np.abs(cm) > _LONGEST, "looks like a position in base pairs. Give a genetic map, in cM."),
+        (np.abs(cm) > LONGEST, "looks like a position in base pairs. Give a genetic map, in cM."),
     ):
         markers[wrong.argmax()].take(np.array([1])).refuse(wrong.any(keepdims=True), problem)
     return cm

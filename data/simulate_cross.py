@@ -172,9 +172,14 @@ def _check_settings(
         "missing must be between 0 and 0.9": 0 <= missing <= 0.9,
         "seed must be at least 0": seed >= 0,
         "each chromosome must have a marker": all(map(len, markers.values())),
+        "the markers' positions must be finite": all(
+            np.isfinite(cm).all() for cm in markers.values()
+        ),
     }
     for effect in effects:
+        numbers = [effect.size, *(cm for _, cm in effect.places)]
         rules |= {
+            f"{effect} must have a finite size and place": bool(np.isfinite(numbers).all()),
             f"{effect} must have a kind among {', '.join(TERM_KINDS)}": effect.kind in TERM_KINDS,
             f"{effect} needs an F2, for dominance": kind == "f2" or "d" not in effect.kind,
             f"{effect} must have a locus for each a or d, on a chromosome of the map": (
