@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
 
 from ..data.compiled import Array
 from ..data.errors import check_rules
-from .sites import Sites, line_edges, pair_edges, pair_numbers, visit_matrix
+from .sites import Sites
 
 MAX_PFDR = 0.2
-_MOST_THRESHOLDS = 2000
+_FEWEST_THRESHOLDS, _MOST_THRESHOLDS = 101, 2000
+_MOST_WORK = 50_000_000  # thresholds times sites
 _TIE = 1e-12
 
 
@@ -48,9 +48,6 @@ class Rule:
         return max(1 - MAX_PFDR, self.cost)
 
 
-_SHRINER = Rule()
-
-
 @dataclass(frozen=True, eq=False)
 class Declaration:
     """The chosen threshold and what it declares. With no discovery it and `pfdr` are None."""
@@ -71,77 +68,24 @@ class Declaration:
         return {"declared": len(self.probability), **figures}
 
 
-def declare_profile(
-    profile: Any,
-    chromosomes: Any,
-    lengths: Any,
-    width: float,
-    *,
-    prior: Any,
-    draws: Any = None,
-    rule: Rule = _SHRINER,
-) -> Declaration:
-    """Declare intervals on an inclusion profile, which may come from any program.
-
-    Args:
-        profile: Each locus's posterior inclusion probability, in map order.
-        chromosomes: Each locus's chromosome.
-        lengths: The cM that each locus covers, or one number for all.
-        width: The cM of one test, from `effective_tests`.
-        prior: Each locus's prior inclusion probability, or one number for all.
-        draws: (..., slot): the loci of each draw, with -1 for an empty slot. Without them, an
-            interval's probability is the sum of its loci's, capped at 1.
-    """
-    profile, chromosomes = _probabilities(profile), np.asarray(chromosomes)
-    tests = _tests(lengths, width, chromosomes, profile.shape == chromosomes.shape)
-    visits = None if draws is None else _visits(_loci(draws, len(tests)), len(tests))
-    return declare(Sites(tests, line_edges(chromosomes), profile, visits), profile, prior, rule)
-
-
-def declare_surface(
-    surface: Any,
-    chromosomes: Any,
-    lengths: Any,
-    width: float,
-    *,
-    prior: float,
-    draws: Any = None,
-    rule: Rule = _SHRINER,
-) -> Declaration:
-    """Like `declare_profile` for pairs, whose intervals are connected areas.
-
-    `surface` is (loci, loci), and its upper triangle is read. `draws` is (..., slot, 2). The
-    result's sites are in the order of `np.triu_indices(loci)`.
-    """
-    surface, chromosomes = _probabilities(surface), np.asarray(chromosomes)
-    tests = _tests(lengths, width, chromosomes, surface.shape == chromosomes.shape * 2)
-    upper, visits = np.triu_indices(len(tests)), None
-    if draws is not None:
-        first, second = np.moveaxis(np.sort(_loci(draws, len(tests))), -1, 0)
-        sites = np.where(first < 0, -1, pair_numbers(len(tests))[first, second])
-        visits = _visits(sites, len(upper[0]))
-    areas = np.triu(np.outer(tests, tests), 1)[upper]
-    pairs = Sites(areas, pair_edges(chromosomes), surface[upper], visits)
-    return declare(pairs, pairs.probability, prior, rule)
-
-
-def declare_regions(probability: Any, *, prior: Any, rule: Rule = _SHRINER) -> Declaration:
-    """Declare among regions that are one test each."""
-    probability = _probabilities(probability)
+def declare_regions(probability: Any, *, prior: Any, cost: float = 0.5) -> Declaration:
+    """Declare among regions that are one test each, given their posterior and prior probability."""
+    probability = probabilities(probability)
+    fits = probability.ndim == 1 and np.shape(prior) in ((), probability.shape)
+    check_rules({"Expected a probability and a prior probability for each region": fits})
     levels, repeats = (each[::-1] for each in np.unique(probability, return_counts=True))
     found, true = (np.cumsum([0, *each]) for each in (repeats, levels * repeats))
     missed = true[-1] - true
     counts = np.column_stack([true, found - true, missed, found[-1] - found - missed])
-    table = _judged(levels, counts, probability, prior, rule)
+    table = _judged(levels, counts, probability, prior, Rule(cost, keep_clear=True))
     return _declaration(table, probability, np.arange(len(probability)), probability)
 
 
 def declare(sites: Sites, score: Array, prior: Any, rule: Rule) -> Declaration:
-    """Try each distinct value of `score`, or 2,000 of them if there are more."""
+    """Try each distinct value of `score`, or as many evenly ranked ones as time allows."""
     levels = np.unique(score)[::-1]
-    levels = levels[
-        np.unique(np.linspace(0, len(levels) - 1, _MOST_THRESHOLDS).round()).astype(int)
-    ]
+    most = np.clip(_MOST_WORK // len(score), _FEWEST_THRESHOLDS, _MOST_THRESHOLDS)
+    levels = levels[np.unique(np.linspace(0, len(levels) - 1, most).round()).astype(int)]
     counts = np.array([_outcomes(sites, score >= level) for level in (np.inf, *levels)])
     table = _judged(levels, counts, score, prior, rule)
     intervals = sites.intervals(score >= _chosen(table)["threshold"])
@@ -167,38 +111,11 @@ def operating_characteristics(counts: Array, cost: float) -> pl.DataFrame:
     return pl.DataFrame(columns, nan_to_null=True)
 
 
-def _probabilities(values: Any) -> Array:
+def probabilities(values: Any) -> Array:
     values = np.asarray(values, float)
     valid = values.size > 0 and bool(((values >= 0) & (values <= 1)).all())
     check_rules({"Expected probabilities from 0 to 1, with none missing": valid})
     return values
-
-
-def _tests(lengths: Any, width: float, chromosomes: Array, fits: bool) -> Array:
-    """The tests that each locus spans."""
-    lengths = np.asarray(lengths, float)
-    fits = fits and chromosomes.ndim == 1 and lengths.shape in ((), chromosomes.shape)
-    check_rules({"Expected a probability, a chromosome and a length for each locus": fits})
-    breaks = np.count_nonzero(chromosomes[1:] != chromosomes[:-1])
-    check_rules(
-        {
-            "The loci must be in map order": breaks < len(set(chromosomes.tolist())),
-            "The lengths and the width must be positive": min(width, float(lengths.min())) > 0,
-        }
-    )
-    return np.broadcast_to(lengths, chromosomes.shape) / width
-
-
-def _loci(draws: Any, count: int) -> Array:
-    draws = np.asarray(draws)
-    valid = draws.dtype.kind in "iu" and draws.ndim > 1 and bool((draws < count).all())
-    check_rules({f"Each draw must be a row of loci from 0 to {count - 1}, or -1": valid})
-    return draws
-
-
-def _visits(slots: Array, sites: int) -> csr_array:
-    slots = slots.reshape(-1, slots.shape[-1])
-    return visit_matrix(np.nonzero(slots >= 0)[0], slots[slots >= 0], len(slots), sites)
 
 
 def _outcomes(sites: Sites, positive: Array) -> tuple[float, float, float, float]:
