@@ -24,6 +24,7 @@ def compare_command(
     """Compare the results of different priors for the same data."""
     from .comparing import FILES, compare_priors, write_comparison
     from .rebuilding import models_from_files
+    from .reporting import page_of
     from .storage import load
 
     places = [folder.resolve() for folder in folders]
@@ -39,4 +40,5 @@ def compare_command(
         models = models_from_files(results, model, run.threads) if model else None
         comparison = compare_priors(results, models=models, seed=run.seed, threads=run.threads)
         write_comparison(comparison, folder)
+        folder.write_text("report.html", page_of(comparison).html())
         conclude([repr(comparison), f"Results are in {run.out}."])

@@ -11,7 +11,11 @@ from .data.errors import InputError
 from .output import ResultFolder
 from .rebuilding import has_named_prior, named_prior_model, recorded_cohort
 
-FILES = (*(f"comparison_{name}.tsv" for name in Comparison.TABLES), "comparison.json")
+FILES = (
+    *(f"comparison_{name}.tsv" for name in Comparison.TABLES),
+    "comparison.json",
+    "report.html",
+)
 _SUPPLY = "For a Bayes factor and refits, give the model in `models` (--model FILE.py)."
 
 

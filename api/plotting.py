@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from .analysis.plots import chains, genome, hits, priors
+from .analysis.plots import chains, comparisons, genome, hits, priors
 from .reporting import findings_of
 
 if TYPE_CHECKING:
     from pymc import Model
     from xarray import DataTree
 
+    from .analysis.comparison import Comparison
     from .scanning import ScanResult
 
 _PRIOR_DRAWS = 2000
@@ -67,4 +68,16 @@ def plot_chains(result: "DataTree") -> Figure:
 
 def plot_acceptance(result: "DataTree") -> Figure:
     """The share of each kind of move that was accepted."""
-    return chains.acceptance(result)
+    from .analysis.diagnosis import diagnose
+
+    return chains.acceptance(diagnose(result).moves)
+
+
+def plot_posteriors(comparison: "Comparison") -> Figure:
+    """The posteriors of `compare_priors`, over one another."""
+    return comparisons.posteriors(comparison)
+
+
+def plot_changes(comparison: "Comparison") -> Figure:
+    """Each prior's probability of the 20 regions on which the priors differ most."""
+    return comparisons.regions(comparison)

@@ -18,8 +18,12 @@ def report(result: Any, path: str | Path) -> None:
 def page_of(result: Any) -> Page:
     if isinstance(result, ScanResult):
         return scan_page(_scan_findings(result))
+    from .analysis.comparison import Comparison
+    from .analysis.report.comparison import comparison_page
     from .analysis.report.fit import fit_page
 
+    if isinstance(result, Comparison):
+        return comparison_page(result)
     return fit_page(findings_of(result))
 
 

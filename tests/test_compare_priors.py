@@ -127,6 +127,7 @@ def test_the_command_rebuilds_named_priors_and_runs_no_file_unasked(tmp_path, ca
     assert not ran.exists()
     assert compare("--model", model)[1] == [True, True]
     assert "own against few: log10 Bayes factor" in capsys.readouterr().out
+    assert "Heritability under “own”" in (tmp_path / "out/report.html").read_text("utf-8")
 
     bl.simulate(300, 300, loci=2, seed=2, prefix=tmp_path / "c")
     notes, have_factors = compare()

@@ -51,8 +51,14 @@ def render(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def pages(fitted, scanned, render):
-    return {"fit": render(fitted), "scan": render(scanned)}
+def compared(cohort, fitted):
+    hasty = bl.fit(cohort, types=["A"], chains=2, draws=20, tune=20, progress=False)
+    return bl.compare_priors({"default": fitted, PREFIX: hasty})
+
+
+@pytest.fixture(scope="module")
+def pages(fitted, scanned, compared, render):
+    return {"fit": render(fitted), "scan": render(scanned), "compare": render(compared)}
 
 
 def run(*arguments):
@@ -80,6 +86,21 @@ def test_an_unconverged_run_says_so_first(cohort, render, chains):
     top = text_of(render(result).partition('class="tiles"')[0])
     assert "Not converged" in top
     assert all(problem in top for problem in bl.summary(result)["convergence"]["problems"])
+
+
+def test_a_comparison_names_the_run_that_has_not_converged(pages):
+    top = text_of(pages["compare"].partition('class="tiles"')[0])
+    assert "Do not rely on this comparison" in top
+    assert f"{PREFIX} has not converged" in top
+    assert all(PREFIX in figure for figure in figure_texts(pages["compare"]))
+
+
+def test_each_prior_is_drawn_at_its_own_probability_of_a_region(compared):
+    (axes,) = bl.plot_changes(compared).axes
+    names = [tick.get_text().replace("\\$", "$") for tick in axes.get_yticklabels()]
+    for line, result in zip(axes.lines, compared.results.values(), strict=True):
+        probability = dict(bl.table(result, "regions").select("name", "probability").rows())
+        assert line.get_xdata().tolist() == [probability[name] for name in names]
 
 
 def test_a_trait_without_loci_has_no_findings(cohort, render):
@@ -110,12 +131,12 @@ def test_names_stay_text(pages, kind):
 
 
 @needs_browser
-@pytest.mark.parametrize(("kind", "width"), [("fit", 1200), ("scan", 400)])
+@pytest.mark.parametrize(("kind", "width"), [("fit", 1200), ("scan", 400), ("compare", 800)])
 def test_a_browser_shows_the_page(pages, tmp_path, kind, width):
     seen = in_browser(pages[kind], tmp_path, width)
     assert TRAIT in seen["text"]
     assert not {"script", "b", "link"} & set(seen["tags"])
-    assert len(seen["image_widths"]) == len(figure_texts(pages[kind])) > 2
+    assert len(seen["image_widths"]) == len(figure_texts(pages[kind])) >= 2
     assert min(seen["image_widths"]) > 0
     assert seen["requests"] == []
     assert seen["overflow"] == 0

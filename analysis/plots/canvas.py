@@ -15,6 +15,7 @@ _SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#0
 SMALL, NORMAL = 8.5, 9.5
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 9.6, 0.72, 0.14, 0.36, 0.52  # inches
 _LONGEST_NAME = 28
+_NO_LAYOUT: Any = "none"  # None would take the user's default engine.
 
 
 class Plot(Figure):
@@ -35,7 +36,7 @@ def panels(
     gap: float = _LEFT + _RIGHT,
 ) -> tuple[Figure, list[Axes]]:
     """A row of axes. Their margins are fixed, because a layout engine doubles the drawing time."""
-    figure = Plot((width, height), dpi=110, facecolor="white", layout="none")
+    figure = Plot((width, height), dpi=110, facecolor="white", layout=_NO_LAYOUT)
     unit = (width - left - _RIGHT - (len(shares) - 1) * gap) / sum(shares)
     for share in shares:
         box = (left / width, _BOTTOM / height, share * unit / width, 1 - (_TOP + _BOTTOM) / height)
@@ -77,7 +78,8 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def dots(axes: Axes, x: Any, y: Any, colour: str, size: float = 4, **settings: Any) -> Any:
-    return axes.plot(x, y, **{"marker": "o", "mew": 0} | settings, ls="", color=colour, ms=size)[0]
+    settings = {"marker": "o", "mew": 0} | settings
+    return axes.plot(x, y, ls="", color=colour, ms=size, **settings)[0]
 
 
 def guide(axes: Axes, height: float) -> None:

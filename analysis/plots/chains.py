@@ -1,9 +1,9 @@
 """How the chains behaved."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-import xarray as xr
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -11,15 +11,20 @@ from ...data.compiled import Array
 from ...data.errors import InputError
 from .canvas import BLUE, MUTED, SMALL, diagonal, dots, label, legend, panels, plain, series_colour
 
+if TYPE_CHECKING:
+    from xarray import DataTree
+
 NAMES = {"heritability": "Heritability", "model_size": "Number of loci"}
 _MOST_DRAWS = 400  # of each chain in a trace
 _MOST_KEYS = 6
 _VISIBLE = 0.01
 
 
-def traces(result: xr.DataTree, var_names: Sequence[str] = tuple(NAMES)) -> Figure:
+def traces(result: "DataTree", var_names: Sequence[str] = tuple(NAMES)) -> Figure:
     posterior = result["posterior"]
-    scalars = [name for name, values in posterior.items() if values.dims == ("chain", "draw")]
+    scalars = [
+        name for name, values in posterior.data_vars.items() if values.dims == ("chain", "draw")
+    ]
     if not var_names or not set(var_names) <= set(scalars):
         raise InputError(f"Cannot trace {list(var_names)}. Choose among {scalars}.")
     figure, row = panels([1] * len(var_names), height=2.5)
@@ -32,13 +37,10 @@ def traces(result: xr.DataTree, var_names: Sequence[str] = tuple(NAMES)) -> Figu
     return figure
 
 
-def chain_against_chain(result: xr.DataTree) -> Figure:
-    loci = result["posterior"]["loci"].to_numpy()
-    counts = [
-        np.bincount(chain[chain >= 0], minlength=max(loci.max(initial=0), 0) + 1) for chain in loci
-    ]
-    figure, (axes,) = panels(height=3.2)
-    _agreement(axes, np.array(counts) / loci.shape[1], "Variants")
+def chain_against_chain(result: "DataTree") -> Figure:
+    figure, row = panels((1, 1), height=3.2)
+    for axes, kind in zip(row, ("regions", "variants"), strict=True):
+        _agreement(axes, result["chain_probability"][kind].to_numpy().T, kind.capitalize())
     return figure
 
 
@@ -59,20 +61,12 @@ def _agreement(axes: Axes, by_chain: Array, title: str) -> None:
         legend(axes, entries)
 
 
-def acceptance_rates(result: xr.DataTree) -> dict[str, float]:
-    statistics = result["sample_stats"].items() if "sample_stats" in result else ()
-    return {
-        move: float(values.mean())
-        for name, values in statistics
-        if (move := str(name).removesuffix("_acceptance")) != name
-    }
-
-
-def acceptance(result: xr.DataTree) -> Figure:
-    if not (rates := acceptance_rates(result)):
+def acceptance(moves: pl.DataFrame) -> Figure:
+    """`moves` is that of a `Diagnosis`."""
+    if moves.is_empty():
         raise InputError("This result has no acceptance rates in its sample_stats.")
     figure, (axes,) = panels(height=2.1)
-    bars = axes.bar(list(rates), list(rates.values()), 0.5, color=BLUE)
+    bars = axes.bar(moves["move"].to_list(), moves["acceptance"].to_numpy(), 0.4, color=BLUE)
     axes.bar_label(bars, fmt="{:.1%}", padding=2, color=MUTED, size=SMALL)
     axes.set(ylim=(0, 1.1), yticks=(0, 0.5, 1))
     label(axes, "Move", "Share accepted", "Acceptance")

@@ -1,16 +1,18 @@
 """What a prior implies, and what the data made of it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...data.compiled import Array
 from .canvas import BLUE, PALE, label, legend, panels
 from .chains import NAMES
+
+if TYPE_CHECKING:
+    from xarray import Dataset, DataTree
 
 type Quantities = Mapping[str, Array]
 
@@ -19,11 +21,11 @@ _BINS = 30
 _SHOWN = (0.001, 0.99)  # Long tails would squeeze the rest into one bin.
 
 
-def prior(implications: xr.Dataset) -> Figure:
+def prior(implications: "Dataset") -> Figure:
     return distributions([("prior", _flat(implications), BLUE)])
 
 
-def prior_and_posterior(result: xr.DataTree) -> Figure:
+def prior_and_posterior(result: "DataTree") -> Figure:
     before = [("prior", _flat(result["prior"]), PALE)] if "prior" in result else []
     return distributions([*before, ("posterior", posterior_quantities(result), BLUE)])
 
@@ -32,7 +34,7 @@ def _flat(draws: Any) -> dict[str, Array]:
     return {name: draws[name].to_numpy().ravel() for name in _AXES if name in draws}
 
 
-def posterior_quantities(result: xr.DataTree) -> Quantities:
+def posterior_quantities(result: "DataTree") -> Quantities:
     """With `effect_size` as `prior_implications` defines it, for a locus of each draw in turn."""
     posterior, variants = result["posterior"], result["variants"]
     sizes = posterior["model_size"].to_numpy()

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from ..convergence import MAX_REGION_ERROR, MAX_RHAT, MAX_VARIANT_ERROR, MIN_CHAINS, MIN_ESS
+from ..diagnosis import diagnose
 from ..findings import LIKELY, MOST_LEADS
 from ..fit_findings import FitFindings
 from ..plots import chains, priors
@@ -58,9 +59,10 @@ def fit_page(findings: FitFindings) -> Page:
         Section(
             "Methods",
             [
-                _methods(summary),
+                _methods(findings.result, summary),
                 data_paragraph(summary["data"]),
                 details("Settings", summary["settings"]),
+                details("Inputs", summary.get("inputs", {})),
                 details("Versions", summary["versions"]),
             ],
         ),
@@ -139,7 +141,7 @@ def prior_section(result: Any) -> Section:
 
 
 def convergence_section(result: Any, summary: dict[str, Any]) -> Section:
-    checks = summary["convergence"]
+    checks, diagnosis = summary["convergence"], diagnose(result)
     rows = [{"name": chains.NAMES.get(name, name)} | row for name, row in checks["scalars"].items()]
     errors = [
         filled(f"{{error:.3f}} for a {kind} ({{name}})", checks[f"worst_{kind}"])
@@ -150,7 +152,8 @@ def convergence_section(result: Any, summary: dict[str, Any]) -> Section:
         f"converged with {MIN_CHAINS} or more chains, R-hat at most {MAX_RHAT}, an ESS of at least "
         f"{MIN_ESS}, and errors of at most {MAX_REGION_ERROR} and {MAX_VARIANT_ERROR}."
     )
-    parts: list[Table | Picture] = [
+    parts: list[str | Table | Picture] = [
+        *diagnosis.advice,
         Table(_CHECK_COLUMNS, rows, rule),
         Picture(partial(chains.traces, result), "Traces", "Each colour is a chain, after tuning."),
     ]
@@ -158,23 +161,37 @@ def convergence_section(result: Any, summary: dict[str, Any]) -> Section:
         caption = "Chains that have found the same posterior lie along the line."
         draw = partial(chains.chain_against_chain, result)
         parts.append(Picture(draw, "Chain against chain", caption))
-    if chains.acceptance_rates(result):
+    if len(diagnosis.moves):
         caption = "Moves that make large changes are seldom accepted, even in a healthy run."
-        parts.append(Picture(partial(chains.acceptance, result), "Acceptance by move", caption))
+        parts.append(
+            Picture(partial(chains.acceptance, diagnosis.moves), "Acceptance by move", caption)
+        )
     return Section("Convergence", parts)
 
 
-def _methods(summary: dict[str, Any]) -> str:
+def _methods(result: Any, summary: dict[str, Any]) -> str:
     settings, versions = summary["settings"], summary["versions"]
     rule = _REGION_RULES.get(settings.get("regions"))
     return (
         f"The trait was regressed on all variants jointly, by Bayesian variable selection with "
         f"bayesloci {versions['bayesloci']} and PyMC {versions['pymc']}, with the effects "
-        f"integrated out. {sampling_sentence(summary)} Inclusion probabilities and effects are "
-        "Rao-Blackwellised. A region's probability is the share of draws that include any of its "
+        f"integrated out. {prior_sentence(result, summary)} {sampling_sentence(summary)} "
+        "Inclusion probabilities and effects are Rao-Blackwellised. "
+        "A region's probability is the share of draws that include any of its "
         f"variants{f', and regions are {rule}' if rule else ''}. Heritability is the share of the "
         "trait's variance that the included loci explain."
     )
+
+
+def prior_sentence(result: Any, summary: dict[str, Any]) -> str:
+    prior, types = summary["prior"], result["slots"]["declared_type"].attrs["names"].split(",")
+    name = "declared in PyMC" if prior["name"] == "own" else f"bayesloci's {prior['name']}"
+    if {"expected_loci", "heritability"} <= (chosen := prior["hyperparameters"]).keys():
+        name += ", for {expected_loci:g} loci and a heritability of {heritability:g}".format(
+            **chosen
+        )
+    laws = "; ".join(f"{variable} ~ {law}" for variable, law in prior["distributions"].items())
+    return f"The prior was {name}: {laws}. Types of effect: {', '.join(types)}."
 
 
 def sampling_sentence(summary: dict[str, Any]) -> str:
