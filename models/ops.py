@@ -211,4 +211,4 @@ def _compile_log_subsets(op: LogSubsets, node: Apply, **kwargs: Any) -> tuple[An
     def compute(weight: Array, multiplicity: Array, size: Array) -> Array:
         return np.array(log_subsets(weight, multiplicity, size.item()))
 
-    return compute, "bayesloci-log-subsets"
+    return compute, f"bayesloci-{log_subsets.__qualname__}"  # The name holds its source's digest.
