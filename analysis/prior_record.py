@@ -1,31 +1,51 @@
 """What a result's summary says of its prior."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.printing import str_for_dist
+from pytensor.graph import ancestors
 
+from ..data.tables import listed
 from ..models.elicited import ElicitedModel
-from ..samplers.graph import find_declaration
+from ..models.ops import Tensor
+from ..samplers.graph import evaluate, find_declaration, is_random
 
 
 def prior_record(model: pm.Model) -> dict[str, Any]:
-    """The prior's name and elicited numbers, and its distributions as PyMC prints them."""
-    found, named = find_declaration(model), set(model.named_vars.values())
-
-    def printed(variable: Any) -> str:
-        return str_for_dist(variable, named_vars=named).split(" ~ ")[-1]
-
-    distributions = {"size": printed(found.loci_parameters.size)}
+    """The prior's name and elicited numbers, and its distributions in PyMC's own parameters."""
+    found = find_declaration(model)
+    laws = {"size": found.loci_parameters.size}
     if found.variances is not None:
-        distributions["locus_variance"] = printed(found.variances.owner.inputs[0])
-    distributions |= {
-        rv.name: printed(rv) for rv in model.free_RVs if rv not in found.slot_variables
-    }
+        laws["locus_variance"] = found.variances.owner.inputs[0]
+    laws |= {rv.name: rv for rv in model.free_RVs if rv not in found.slot_variables}
+    distributions = {name: _law(variable, model) for name, variable in laws.items()}
     name, chosen = (model.prior, model.chosen) if isinstance(model, ElicitedModel) else ("own", {})
     numbers = {key: np.asarray(value).tolist() for key, value in chosen.items()}
     return {"prior": {"name": name, "hyperparameters": numbers, "distributions": distributions}}
+
+
+def _law(variable: Tensor, model: pm.Model) -> str:
+    node, name = variable.owner, str_for_dist(variable, include_params=False).split(" ~ ")[-1]
+    arguments = [each for each in node.inputs if isinstance(each.type, pt.TensorType)]
+    with suppress(ValueError, TypeError):  # Not every distribution says which are its parameters.
+        arguments = node.op.dist_params(node)
+    return f"{name}({', '.join(_argument(each, model) for each in arguments)})"
+
+
+def _argument(value: Tensor, model: pm.Model) -> str:
+    if value in model.basic_RVs:
+        return value.name
+    if is_random(value):
+        return _law(value, model)
+    if parents := [each for each in ancestors([value], model.basic_RVs) if is_random(each)]:
+        return f"f({', '.join(_argument(each, model) for each in parents)})"
+    numbers = np.ravel(value.data if hasattr(value, "data") else evaluate([value])[0])
+    text = listed(f"{number:.6g}" for number in numbers)
+    return text if len(numbers) == 1 else f"[{text}]"
 
 
 def prior_lines(record: dict[str, Any]) -> list[str]:

@@ -7,6 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pytensor.compile import SharedVariable
 from pytensor.graph import ancestors, graph_replace
+from pytensor.tensor.random.op import RandomVariable
 
 from ..data.compiled import Array
 from ..data.errors import InputError
@@ -16,6 +17,7 @@ from ..models.trait import TraitParameters, TraitVariable
 
 # For graphs that run once or on whole arrays, compiling would take longer than NumPy does.
 INTERPRETED = "FAST_COMPILE"
+_ARGUMENTS = {"weight": "log_weight", "log_size": "size"}  # as the user wrote them
 
 
 class Declaration(NamedTuple):
@@ -37,6 +39,10 @@ def declared_by(variable: Tensor, *kinds: type) -> bool:
     return variable.owner is not None and isinstance(variable.owner.op, kinds)
 
 
+def is_random(variable: Tensor) -> bool:
+    return declared_by(variable, RandomVariable, pm.SymbolicRandomVariable)
+
+
 def find_declaration(model: pm.Model) -> Declaration:
     """Refuse, with the reason, any model whose posterior the step would not sample exactly."""
     states = [rv for rv in model.free_RVs if declared_by(rv, StateVariable)]
@@ -47,6 +53,8 @@ def find_declaration(model: pm.Model) -> Declaration:
         )
     (state,), (trait,) = states, traits
     parameters = TraitParameters(*trait.owner.inputs[2:])
+    if parameters.state is not state:
+        raise InputError("`Trait` was given the `Loci` of another model. Declare both in one.")
     own = declared_by(parameters.locus_variance, LocusVarianceVariable)
     found = Declaration(
         state.owner.op.space,
@@ -67,9 +75,29 @@ def find_declaration(model: pm.Model) -> Declaration:
                 "exactly. Say the same through the arguments of `Loci` and `Trait`: `size`, "
                 "`log_weight`, `locus_variance`, `variant_scale` or `variance_share`."
             )
+    _refuse_undeclared(model, found)
     if not np.array_equal(model.rvs_to_values[trait].eval(), found.space.cohort.trait):
         raise InputError("The observed trait is not the cohort's: use `cohort.with_trait`.")
     return found
+
+
+def _refuse_undeclared(model: pm.Model, found: Declaration) -> None:
+    """A `.dist()` in the place of a number would be drawn afresh at each evaluation."""
+    parameters = found.loci_parameters._asdict() | found.trait_parameters._asdict()
+    del parameters["state"], parameters["locus_variance"]
+    laws = {"size": parameters.pop("size")} if "size" in parameters else {}
+    if found.variances is not None:
+        laws["locus_variance"] = found.variances.owner.inputs[0]
+    parameters |= {name: pm.logp(law, law.type()) for name, law in laws.items()}
+    parameters |= {term.name: term for term in model.potentials}
+    for name, parameter in parameters.items():
+        random = filter(is_random, ancestors([parameter], blockers=model.basic_RVs))
+        if any(variable not in model.basic_RVs for variable in random):
+            raise InputError(
+                f"`{_ARGUMENTS.get(name, name)}` depends on a random variable that is not in the "
+                'model. Declare it in the model\'s `with` block, with a name: pm.Gamma("name", '
+                "...), not pm.Gamma.dist(...)."
+            )
 
 
 def other_terms(model: pm.Model, found: Declaration) -> list[Tensor]:

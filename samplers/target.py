@@ -17,7 +17,7 @@ from ..data.errors import InputError
 from ..data.products import Design
 from ..data.reference import by_reference
 from ..models.ops import Tensor
-from ..models.space import EMPTY
+from ..models.space import EMPTY, ModelSpace
 from ..models.variables import is_given
 from .callback import as_callback
 from .chain import Chain, Graph
@@ -77,7 +77,7 @@ class Target:
         self.fields = dict(
             zip(fields, evaluate(list(fields.values()), {vector: start}), strict=True)
         )
-        _check_values(self.fields, space.size_count)
+        _check_values(self.fields, space)
         self.varying = [
             name
             for name, field in fields.items()
@@ -172,7 +172,7 @@ class Target:
         return by_reference(chain), by_reference(empty_effects(chain))
 
 
-def _check_values(fields: dict[str, Array], size_count: int) -> None:
+def _check_values(fields: dict[str, Array], space: ModelSpace) -> None:
     for name, values in fields.items():
         if name.startswith("log_"):
             continue
@@ -180,13 +180,23 @@ def _check_values(fields: dict[str, Array], size_count: int) -> None:
         if not np.isfinite(values).all():
             raise InputError(f"`{name}` has a value that is missing or infinite.")
         if (positive and (values <= 0).any()) or (
-            name == "type_probabilities" and (values < 0).any()
+            name == "type_probabilities" and len(values) and (values.min() < 0 or not values.any())
         ):
             raise InputError(f"`{name}` must be positive, but it holds {values.min():g}.")
-    for log_size in fields["log_size"].reshape(-1, size_count):
-        sizes = np.flatnonzero(np.isfinite(log_size))
-        if not len(sizes) or np.ptp(sizes) >= len(sizes):
-            raise InputError(
-                "`size` must allow an unbroken range of numbers of loci, which begins within "
-                "`slots`: the moves add and remove one locus at a time."
-            )
+    fewest = sum(map(_fewest, fields["log_size"].reshape(-1, space.size_count)))
+    possible = np.count_nonzero(fields["weight"]) if len(fields["weight"]) else space.slots
+    if fewest > (room := min(possible, space.slots)):
+        raise InputError(
+            f"`size` asks for at least {fewest} loci, but the variants, their weights and "
+            f"`slots` leave room for {room} at the start."
+        )
+
+
+def _fewest(log_size: Array) -> int:
+    sizes = np.flatnonzero(np.isfinite(log_size))
+    if not len(sizes) or np.ptp(sizes) >= len(sizes):
+        raise InputError(
+            "`size` must allow an unbroken range of numbers of loci, which begins within `slots`: "
+            "the moves add and remove one locus at a time."
+        )
+    return sizes[0]
