@@ -32,6 +32,7 @@ _MODULE_OF = {
     "fit": ".fitting",
     "guard_outliers": ".data.outliers",
     "load": ".storage",
+    "model_draws": ".analysis.model_draws",
     "peltola": ".models.peltola",
     "plot_acceptance": ".plotting",
     "plot_chains": ".plotting",

@@ -11,6 +11,7 @@ from pymc.distributions.distribution import SymbolicRandomVariable, _support_poi
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
 from pymc.util import check_dist_not_registered
+from pytensor.graph import Apply
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
 from ..data.cohort import Cohort
@@ -148,6 +149,12 @@ class StateVariable(SpaceVariable):
     dtype = "int32"
     parameters: type
 
+    def make_node(self, *inputs: Tensor) -> Apply:
+        """The number of slots is left open, because a result keeps only those that were used."""
+        node = super().make_node(*inputs)
+        rng, state = node.outputs
+        return Apply(self, node.inputs, [rng.type(), state.type.clone(shape=(None, None))()])
+
 
 def log_arrangements(space: ModelSpace, state: Tensor) -> Tensor:
     filled = pt.neq(state[:, ROW], EMPTY).sum()
@@ -203,6 +210,7 @@ def _loci_support_point(op: LociVariable, variable: Tensor, *inputs: Tensor) -> 
     order = pt.argsort(-prior.weight) if is_given(prior.weight) else pt.arange(space.slots)
     likeliest = pt.argmax(prior.type_probabilities) if is_given(prior.type_probabilities) else 0
     state = pt.constant(space.empty_state())
+    fewest = pt.minimum(fewest, space.slots)  # The step refuses more, with the reason.
     state = state[:fewest, ROW].set(pt.constant(space.layout.rows)[order[:fewest]])
     return state[:fewest, TYPE].set(pt.cast(likeliest, "int32"))
 
@@ -215,7 +223,7 @@ class LocusVarianceVariable(SymbolicRandomVariable):
 
     @classmethod
     def declare(cls, draws: Tensor, state: Tensor) -> Tensor:
-        inputs = [draws.type(), state.type()]
+        inputs = [pt.vector(dtype=draws.dtype), state.type()]
         output = pt.where(pt.eq(inputs[1][:, ROW], EMPTY), 1.0, inputs[0]).astype("float64")
         return cls(inputs=inputs, outputs=[output])(draws, state)
 

@@ -1,5 +1,6 @@
 """The likelihood of a trait, with the effects of loci and covariates integrated out."""
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,8 +54,11 @@ def Trait(
     space, cohort = loci.space, loci.space.cohort
     residual = residual_prior(cohort) if residual_variance is None else residual_variance
     collapsed = isinstance(residual, ScaledInverseChiSquare)
-    if collapsed and not min(residual) > 0:
-        raise InputError(f"The residual variance's prior needs positive numbers, not {residual}.")
+    if collapsed and not all(isinstance(value, Real) and value > 0 for value in residual):
+        raise InputError(
+            f"The residual variance's prior must be made of fixed numbers above 0, not {residual}. "
+            "For a hyperprior, give `residual_variance` a PyMC variable."
+        )
     kinds, variants = f"kinds of term ({', '.join(space.kinds)})", space.variant_count
     parameters = TraitParameters(
         loci.state,
@@ -101,18 +105,42 @@ class TraitVariable(SpaceVariable):
     def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
         """Draw b and e from their priors, holding a at its least-squares value."""
         given, cohort = TraitParameters(*arguments[:-1]), self.space.cohort
-        if is_given(given.residual_prior):
-            freedom, scale = given.residual_prior
-            variance = freedom * scale / rng.chisquare(freedom)
-        else:
-            variance = given.residual_variance[0]
+        terms, response = self._scaled_terms(given), self._response(given)
+        genetic = terms @ rng.normal(size=terms.shape[1])
+        deviations = genetic - genetic.mean() + rng.normal(size=cohort.sample_count)
+        fixed = cohort.trait - cohort.residualise(response)
+        return fixed + _residual_deviation(given, 0, 0.0, rng) * deviations
+
+    def replicate(self, rng: np.random.Generator, *arguments: Array) -> Array:
+        """Draw s2, b and a from their posterior, given the loci, and then new residuals."""
+        given, cohort = TraitParameters(*arguments[:-1]), self.space.cohort
+        terms = cohort.residualise(self._scaled_terms(given))
+        left = cohort.residualise(self._response(given))
+        factor = np.linalg.cholesky(np.eye(terms.shape[1]) + terms.T @ terms)
+        scaled = np.linalg.solve(factor, left @ terms)
+        samples, rank = cohort.basis.shape
+        deviation = _residual_deviation(given, samples - rank, left @ left - scaled @ scaled, rng)
+        effects = np.linalg.solve(factor.T, scaled + deviation * rng.normal(size=len(scaled)))
+        noise = cohort.basis @ rng.normal(size=rank) + rng.normal(size=samples)
+        return cohort.trait - left + terms @ effects + deviation * noise
+
+    def _scaled_terms(self, given: TraitParameters) -> Array:
         terms = list_terms(self.space, given.state)
         scales = given.term_scales(terms.slots, terms.variants, terms.kinds, terms.loci)
-        genetic = term_matrix(self.space, given.state) @ (scales * rng.normal(size=len(scales)))
-        noise = rng.normal(size=cohort.sample_count)
-        offset = given.offset if is_given(given.offset) else 0.0
-        fixed = cohort.trait - cohort.residualise(cohort.trait - offset)
-        return fixed + np.sqrt(variance) * (genetic - genetic.mean() + noise)
+        return term_matrix(self.space, given.state) * scales
+
+    def _response(self, given: TraitParameters) -> Array:
+        return self.space.cohort.trait - (given.offset if is_given(given.offset) else 0.0)
+
+
+def _residual_deviation(
+    given: TraitParameters, contrasts: int, squares: float, rng: np.random.Generator
+) -> float:
+    """A draw of sqrt(s2), after seeing some contrasts with this sum of squares."""
+    if is_given(given.residual_variance):
+        return np.sqrt(given.residual_variance[0])
+    freedom, scale = given.residual_prior
+    return np.sqrt((freedom * scale + squares) / rng.chisquare(freedom + contrasts))
 
 
 @_logprob.register(TraitVariable)

@@ -1,14 +1,30 @@
 """What the random variables of `Loci` and `Trait` have in common."""
 
+import traceback
+import warnings
 from typing import Any
 
 import numpy as np
+import pymc as pm
 import pytensor.tensor as pt
+from pytensor.compile import optdb
+from pytensor.graph import Apply, FunctionGraph, Op, node_rewriter
+from pytensor.graph.rewriting.basic import dfs_rewriter
+from pytensor.link.numba.dispatch.basic import (
+    generate_fallback_impl,
+    register_funcify_and_cache_key,
+)
 from pytensor.tensor.random.op import RandomVariable
 
+from ..data.compiled import Array
 from ..data.errors import InputError
 from .ops import Tensor
 from .space import ModelSpace
+
+_PRIOR_STATE = (
+    "These predictions draw the loci from their prior, not their posterior. For a result of `fit` "
+    "or `summarize`, pass `bayesloci.model_draws(result)` to `pm.sample_posterior_predictive`."
+)
 
 
 class SpaceVariable(RandomVariable):
@@ -23,6 +39,56 @@ class SpaceVariable(RandomVariable):
     def declare(self, *parameters: Tensor) -> Tensor:
         rng = pt.random.shared_rng(seed=None)
         return self(*parameters, rng=rng, return_next_rng=True)[1]
+
+    def replicate(self, rng: np.random.Generator, *arguments: Array) -> Array:
+        """A draw whose first parameter comes from the posterior. Takes what `rng_fn` takes."""
+        return self.rng_fn(rng, *arguments)
+
+
+class Simulate(Op):
+    """A draw of a `SpaceVariable`, in Python, from a seed and its parameters."""
+
+    __props__ = ("variable", "replicate", "output")
+
+    def __init__(self, variable: SpaceVariable, replicate: bool, output: pt.TensorType) -> None:
+        self.variable, self.replicate, self.output = variable, replicate, output
+
+    def make_node(self, *inputs: Tensor) -> Apply:
+        return Apply(self, list(inputs), [self.output()])
+
+    def perform(self, node: Apply, inputs: list[Array], outputs: list[list[Array]]) -> None:
+        draw = self.variable.replicate if self.replicate else self.variable.rng_fn
+        drawn = draw(np.random.default_rng(int(inputs[0])), *inputs[1:], None)
+        outputs[0][0] = np.ascontiguousarray(drawn, self.output.dtype)
+
+
+@register_funcify_and_cache_key(Simulate)
+def _compile_simulate(op: Simulate, node: Apply, **kwargs: Any) -> tuple[Any, None]:
+    with warnings.catch_warnings(action="ignore"):  # It warns of calling Python, which is meant.
+        return generate_fallback_impl(op, node), None
+
+
+def _predicting() -> bool:
+    """Whether PyMC is predicting from a posterior. It draws what a trace lacks from the prior."""
+    callers = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    return pm.sample_posterior_predictive.__code__ in callers
+
+
+@node_rewriter([SpaceVariable])
+def _simulate(graph: FunctionGraph, node: Apply) -> list[Tensor]:
+    """Only the compiled graph shows a posterior predictive draw: the trace's state is its input."""
+    rng, _, *parameters = node.inputs
+    if node.outputs[1].ndim == 2 and _predicting():
+        warnings.warn(_PRIOR_STATE, stacklevel=1)
+    next_rng, seed = pt.random.integers(2**62, rng=rng, return_next_rng=True)
+    simulate = Simulate(node.op, parameters[0] in graph.inputs, node.outputs[1].type)
+    return [next_rng, simulate(seed, *parameters)]
+
+
+# After specialisation, which removes the variables that are needed only for their shapes.
+optdb.register(
+    "bayesloci_simulate", dfs_rewriter(_simulate), "fast_run", "fast_compile", position=10
+)
 
 
 def is_given(parameter: Tensor) -> bool:
