@@ -13,12 +13,13 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 type Array = np.ndarray[Any, np.dtype[Any]]
 
 # Sums may be reordered, but infinities keep their meaning: priors use them.
 _OPTIONS = {
-    "cache": True,
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
@@ -39,10 +40,21 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 
+class _Cache(FunctionCache):
+    """numba's own cache imports the whole compiler, and SciPy, but cached code needs neither."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def _compile(function: Any, **options: bool) -> Any:
     # numba's cache misses a change to a callee in another file, but it does go by name.
     function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
-    return numba.njit(function, **options, **_OPTIONS)
+    compiled = numba.njit(function, **options, **_OPTIONS)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
