@@ -80,11 +80,15 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
         tally.leave_out(explained, "fully explained by the covariates")
         tally.require(1, "variants")
 
-    counts, variants = counts[tally.kept], study.variants.filter(tally.kept)
+    variants = study.variants
+    if not tally.kept.all():
+        counts, variants = counts[tally.kept], variants.filter(tally.kept)
+        genotypes = genotypes.select_variants(tally.kept)
     flipped = _counts_major_allele(counts, variants)
-    counts[:, 0], counts[:, 2] = np.where(flipped, counts.T[[2, 0]], counts.T[[0, 2]])
+    swapped = np.flatnonzero(flipped)
+    counts[swapped, 0], counts[swapped, 2] = counts[swapped, 2], counts[swapped, 0]
     return Cohort(
-        genotypes=genotypes.select_variants(tally.kept).flip(flipped).compacted(),
+        genotypes=genotypes.flip(flipped).compacted(),
         counts=counts,
         variants=_oriented(variants, flipped, counts),
         samples=study.samples.filter(analysed),
@@ -126,10 +130,10 @@ def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:
 
 def _oriented(variants: pl.DataFrame, flipped: Array, counts: Array) -> pl.DataFrame:
     first, second, swap = variants["effect_allele"], variants["other_allele"], pl.Series(flipped)
-    none, one, two, _ = counts.T
-    frequency = pl.Series(one + 2 * two) / pl.Series(2 * (none + one + two))
+    with np.errstate(invalid="ignore"):
+        frequency = (counts @ [0, 1, 2, 0]) / (counts @ [2, 2, 2, 0])
     return variants.with_columns(
         effect_allele=second.zip_with(swap, first),
         other_allele=first.zip_with(swap, second),
-        effect_allele_frequency=frequency.fill_nan(None),
+        effect_allele_frequency=pl.Series(frequency, nan_to_null=True),
     ).select(*VARIANT_COLUMNS, "cm", "row")

@@ -143,20 +143,18 @@ def read_rows(path: PathLike, separators: str = "\t;,") -> Rows:
 
 def read_fixed_columns(path: PathLike, names: Sequence[str]) -> list[Column]:
     """A long table with no header, separated by tabs or spaces."""
-    text = read_text(path)
     try:
+        data = Path(path).read_bytes().replace(b" ", b"\t")
         frame = pl.read_csv(
-            text.replace(" ", "\t").encode(),
-            separator="\t",
-            has_header=False,
-            infer_schema=False,
-            quote_char=None,
+            data, separator="\t", has_header=False, infer_schema=False, quote_char=None
         )
+        regular = frame.width == len(names) and not any(frame.null_count().row(0))
+        regular &= b'"' not in data
     except (pl.exceptions.PolarsError, OSError):
-        frame = pl.DataFrame()
-    if frame.width != len(names) or any(frame.null_count().row(0)) or '"' in text:
+        regular = False
+    if not regular:
         # Slower, but it copes with padding and can name the line at fault.
-        return _split(str(path), text, "\t").columns(names)
+        return read_rows(path, "\t").columns(names)
     lines = np.arange(1, frame.height + 1)
     return [Column(str(path), *named, lines) for named in zip(names, frame, strict=True)]
 
