@@ -53,12 +53,12 @@ def sum_classes(calls: PackedCalls, matrix: Array, start: int, stop: int) -> Arr
 def _sum_batch(words: Array, targets: Array, matrix: Array, out: Array) -> None:
     """Sum the rows that each column of `words` marks into its target row of `out`."""
     strips = matrix.shape[1] // _STRIP
-    table = np.zeros((8 * 256, _STRIP))
+    table = np.zeros((4 * 256, _STRIP))  # Half a word's tables fit the fastest cache.
     for strip in range(strips):
         totals = np.zeros((len(targets), _STRIP))
-        for word in range(len(words)):
-            _tabulate(matrix, 64 * word * strips + strip, strips, table)
-            _look_up(words[word], table, totals)
+        for half in range(2 * len(words)):
+            _tabulate(matrix, 32 * half * strips + strip, strips, table)
+            _look_up(words[half >> 1], 32 * (half & 1), table, totals)
         for position in range(len(targets)):
             for column in range(_STRIP):
                 out[targets[position], _STRIP * strip + column] = totals[position, column]
@@ -66,22 +66,21 @@ def _sum_batch(words: Array, targets: Array, matrix: Array, out: Array) -> None:
 
 @inner
 def _tabulate(matrix: Array, first: int, step: int, table: Array) -> None:
-    """The sums for every value of a word's eight bytes. `first` and `step` count strips."""
-    for lane in range(64):
+    """The sums for every value of four bytes. `first` and `step` count strips."""
+    for lane in range(32):
         empty, bit = 256 * (lane >> 3), 1 << (lane & 7)
         for without in range(empty, empty + bit):
             add_entries(table, without + bit, without, matrix, (first + lane * step,))
 
 
 @inlined
-def _entry(word: np.uint64, byte: int) -> np.int64:
-    return 256 * byte + ((np.int64(word) >> 8 * byte) & 255)
+def _entry(bits: np.int64, byte: int) -> np.int64:
+    return 256 * byte + ((bits >> 8 * byte) & 255)
 
 
 @inner
-def _look_up(words: Array, table: Array, totals: Array) -> None:
+def _look_up(words: Array, shift: int, table: Array, totals: Array) -> None:
     for position in range(len(totals)):
-        word = words[position]
-        low = _entry(word, 0), _entry(word, 1), _entry(word, 2), _entry(word, 3)
-        high = _entry(word, 4), _entry(word, 5), _entry(word, 6), _entry(word, 7)
-        add_entries(totals, position, position, table, low + high)
+        bits = np.int64(words[position]) >> shift
+        entries = _entry(bits, 0), _entry(bits, 1), _entry(bits, 2), _entry(bits, 3)
+        add_entries(totals, position, position, table, entries)
