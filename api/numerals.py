@@ -35,15 +35,21 @@ _POINT, _MINUS, _E_PLUS, _E_MINUS = map(_word, (".", "-", "e+", "e-"))
 
 
 @inlined
-def put_word(out: Array, at: int, word: int, length: int) -> int:
+def put_word(out: Array, at: int, word: int | np.int64, length: int) -> int:
     for byte in range(8):  # This compiles to one store.
         out[np.uint64(at + byte)] = word >> 8 * byte
     return at + length
 
 
 @inlined
+def put_character(out: Array, at: int, character: int, wanted: bool) -> int:
+    out[np.uint64(at)] = character
+    return at + wanted
+
+
+@inlined
 def put_integer(out: Array, at: int, value: int) -> int:
-    at = put_word(out, at, _MINUS, value < 0)
+    at = put_character(out, at, _MINUS, value < 0)
     size, ten = np.uint64(abs(value)), np.uint64(10)
     length, rest = 1, size // ten
     while rest:
@@ -60,9 +66,12 @@ def put_float(out: Array, at: int, bits: int) -> int:
     size = bits & (2**63 - 1)
     if size > _INFINITY:
         return put_word(out, at, _NA, 2)
-    at = put_word(out, at, _MINUS, bits < 0)
-    if size == 0 or size == _INFINITY:
-        return put_word(out, at, _INF if size else _ZERO, 3)
+    at = put_character(out, at, _MINUS, bits < 0)
+    if not 1 << _FRACTION_BITS <= size < _INFINITY:
+        if size == 0 or size == _INFINITY:
+            return put_word(out, at, _INF if size else _ZERO, 3)
+        # A subnormal's bits count units of 2^-1074.
+        size = int(np.float64(size).view(np.int64)) - (1074 << _FRACTION_BITS)
     whole, exponent = _rounded(size)
     digits, count = _significant(whole)
     if _LOWEST_FIXED <= exponent < _DIGITS:
@@ -75,14 +84,12 @@ def put_float(out: Array, at: int, bits: int) -> int:
 @inlined
 def _rounded(bits: int) -> tuple[int, int]:
     """A positive float's first six digits as an integer, and its decimal exponent."""
-    if bits >> _FRACTION_BITS == 0:  # A subnormal's bits count units of 2^-1074.
-        bits = np.float64(bits).view(np.int64) - (1074 << _FRACTION_BITS)
     power = np.uint64((bits >> _FRACTION_BITS) + _FRACTION_BITS)
     fraction = bits & ((1 << _FRACTION_BITS) - 1)
     mantissa = np.int64(fraction | _BIAS << _FRACTION_BITS).view(np.float64)
     next_decade = mantissa * _FACTOR[power, 0] >= 10**_DIGITS - 0.5
     whole = np.rint(mantissa * _FACTOR[power, np.uint64(next_decade)])
-    return np.int64(whole), _DECADE[power] + next_decade
+    return int(whole), _DECADE[power] + next_decade
 
 
 @inlined

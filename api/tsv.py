@@ -9,7 +9,7 @@ import polars as pl
 
 from .data.compiled import Array, inlined, kernel, map_blocks
 from .data.intrinsics import word_at
-from .numerals import LONGEST, put_float, put_integer, put_word
+from .numerals import LONGEST, put_character, put_float, put_integer, put_word
 
 # What a spreadsheet would run as a formula. A lone sign is an allele, and -9 only a number.
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.])"
@@ -35,7 +35,8 @@ class Leading(NamedTuple):
 
     @classmethod
     def of(cls, table: pl.DataFrame) -> "Leading":
-        return cls(table.columns, _lines(_Cells.of(table), 0, len(table), False))
+        cells = _Cells.of(table)
+        return cls(table.columns, _lines(cells, 0, len(table), False))
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
@@ -66,22 +67,34 @@ class _Cells(NamedTuple):
     values: Array  # (columns, rows): a float's bits, an integer, or the number of a string
     characters: Array
     offsets: Array  # where each string begins in `characters`
+    page: Array  # Room for all the lines. Smaller buffers would each fault their memory in anew.
+    margins: Array  # where each row's share of `page` begins
 
     @classmethod
     def of(cls, table: pl.DataFrame, leading: Leading | None = None) -> "_Cells":
         columns = [_Column(_TEXT, np.arange(len(table)), leading.rows)] if leading else []
         columns += map(_column, table)
         values, strings = np.empty((len(columns), len(table)), np.int64), 0
+        widths = np.full(len(table), len(columns) * (LONGEST + 1) + _SPILL)
         for column, row in zip(columns, values, strict=True):
-            np.add(column.values, strings if column.kind == _TEXT else 0, out=row, dtype=np.int64)
-            strings += len(column.texts.lengths)
+            row[:] = column.values
+            if column.kind == _TEXT:
+                widths += column.texts.lengths[row]
+                row += strings
+                strings += len(column.texts.lengths)
         characters, lengths = zip(*(column.texts for column in columns), strict=True)
         return cls(
             np.array([column.kind for column in columns]),
             values,
             np.concatenate([*characters, np.zeros(_SPILL, np.uint8)]),
-            np.concatenate([[0], *lengths], dtype=np.int64).cumsum(),
+            _starts(lengths),
+            np.empty(widths.sum(), np.uint8),
+            _starts([widths]),
         )
+
+
+def _starts(lengths: Sequence[Array]) -> Array:
+    return np.concatenate([[0], *lengths], dtype=np.int64).cumsum()
 
 
 class _Column(NamedTuple):
@@ -125,7 +138,7 @@ def _header(names: Sequence[str]) -> bytes:
 @kernel
 def _lines(cells: _Cells, start: int, stop: int, whole: bool) -> Texts:
     """Some rows as text. Only `whole` lines end in a newline."""
-    out = np.empty(_most_characters(cells, start, stop) + _SPILL, np.uint8)
+    out = cells.page[cells.margins[start] : cells.margins[stop]]
     lengths, at = np.empty(stop - start, np.int64), 0
     for row in range(start, stop):
         beginning = at
@@ -137,21 +150,10 @@ def _lines(cells: _Cells, start: int, stop: int, whole: bool) -> Texts:
                 at = put_integer(out, at, value)
             else:
                 at = _put_text(out, at, cells, value)
-            at = put_word(out, at, ord("\t"), 1)
-        at = put_word(out, at - 1, ord("\n"), whole)
+            at = put_character(out, at, ord("\t"), True)
+        at = put_character(out, at - 1, ord("\n"), whole)
         lengths[row - start] = at - beginning
     return Texts(out[:at], lengths)
-
-
-@inlined
-def _most_characters(cells: _Cells, start: int, stop: int) -> int:
-    total = (stop - start) * len(cells.kinds) * (LONGEST + 1)
-    for column in range(len(cells.kinds)):
-        if cells.kinds[column] == _TEXT:
-            for row in range(start, stop):
-                string = cells.values[column, row]
-                total += cells.offsets[string + 1] - cells.offsets[string]
-    return total
 
 
 @inlined
