@@ -37,6 +37,7 @@ _COLLINEAR = 1e-9
 class Described(NamedTuple):
     scalars: Array  # (draws, SCALARS)
     effects: Array  # (draws, slots, 2): on heterozygotes and homozygotes, in the trait's units
+    shares: Array  # (draws, slots): each slot's covariance with Xb, as a part of the heritability
 
 
 def describe_draws(
@@ -44,7 +45,8 @@ def describe_draws(
 ) -> Described:
     """Each draw has its own seed from `rng`, so it does not matter how a chain is cut up."""
     count, slots, _ = draws.states.shape
-    described = Described(np.empty((count, len(SCALARS))), np.zeros((count, slots, 2), np.float32))
+    by_slot = np.zeros((count, slots, 2), np.float32), np.zeros((count, slots), np.float32)
+    described = Described(np.empty((count, len(SCALARS))), *by_slot)
     _describe(chain, effects, draws, described, rng.integers(2**32, size=count))
     return described
 
@@ -65,18 +67,19 @@ def _product(
 
 @inner
 def _genetic_squares(
-    columns: Columns, effects: Array, size: int, covariates: int, lower: Array
+    columns: Columns, effects: Array, size: int, covariates: int, lower: Array, parts: Array
 ) -> tuple[float, float]:
-    """The sum of squares of Xb, and of its regression on allele counts."""
+    """The sum of squares of Xb, which `parts` share, and of its regression on allele counts."""
     total, products = 0.0, lower[size]
     for slot in range(size):
-        row, products[slot] = lower[slot], 0.0
+        row, products[slot], part = lower[slot], 0.0, 0.0
         for other in range(size):
             het, hom = _product(
                 columns, slot, other, (effects[other, 0], effects[other, 1]), covariates
             )
-            total += effects[slot, 0] * het + effects[slot, 1] * hom
+            part += effects[slot, 0] * het + effects[slot, 1] * hom
             products[slot] += _ADDITIVE[0] * het + _ADDITIVE[1] * hom
+        total, parts[slot] = total + part, part
         for other in range(slot + 1):
             het, hom = _product(columns, slot, other, _ADDITIVE, covariates)
             row[other] = _ADDITIVE[0] * het + _ADDITIVE[1] * hom
@@ -99,15 +102,17 @@ def _describe(
         explained = offset.var() if len(offset) else 0.0
         for column in range(INTERCEPT + 1, INTERCEPT + 1 + covariates):
             explained += effects.covariates[column] ** 2 / (samples - 1)
-        for first, kept, others in ((0, covariates, noise + explained), (3, 0, noise)):
-            if first == 0 or covariates:
+        parts = described.shares[draw]
+        for first, kept, others in ((3, 0, noise), (0, covariates, noise + explained)):
+            if first == 3 or covariates:
                 total, additive = _genetic_squares(
-                    chain.columns, effects.genotypes, size, kept, chain.factor.lower
+                    chain.columns, effects.genotypes, size, kept, chain.factor.lower, parts
                 )
             whole = total + (samples - 1) * others
             out[first], out[first + 1] = total / whole, additive / whole
             out[first + 2] = (total - additive) / whole
         out[6], out[7] = noise, size
         for slot in range(size):
+            parts[slot] /= whole
             for plane in range(2):
                 described.effects[draw, slot, plane] = effects.genotypes[slot, plane]

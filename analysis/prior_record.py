@@ -10,7 +10,7 @@ from pymc.printing import str_for_dist
 from pytensor.graph import ancestors
 
 from ..data.tables import listed
-from ..models.elicited import ElicitedModel
+from ..models.elicited import NamedModel
 from ..models.ops import Tensor
 from ..samplers.graph import evaluate, find_declaration, is_random
 
@@ -18,12 +18,13 @@ from ..samplers.graph import evaluate, find_declaration, is_random
 def prior_record(model: pm.Model) -> dict[str, Any]:
     """The prior's name and elicited numbers, and its distributions in PyMC's own parameters."""
     found = find_declaration(model)
-    laws = {"size": found.loci_parameters.size}
+    size = getattr(found.loci_parameters, "size", None)  # A cross has only their densities.
+    laws = {} if size is None else {"size": size}
     if found.variances is not None:
         laws["locus_variance"] = found.variances.owner.inputs[0]
     laws |= {rv.name: rv for rv in model.free_RVs if rv not in found.slot_variables}
     distributions = {name: _law(variable, model) for name, variable in laws.items()}
-    name, chosen = (model.prior, model.chosen) if isinstance(model, ElicitedModel) else ("own", {})
+    name, chosen = (model.prior, model.chosen) if isinstance(model, NamedModel) else ("own", {})
     numbers = {key: np.asarray(value).tolist() for key, value in chosen.items()}
     return {"prior": {"name": name, "hyperparameters": numbers, "distributions": distributions}}
 

@@ -7,12 +7,38 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from ..data.errors import InputError
+
 FORMAT_VERSION = 1
-TABLES = {"variants": "variant", "regions": "region", "credible_sets": "member"}
+# Each table's dimension: a cohort's three, then a cross's.
+TABLES = {
+    "variants": "variant",
+    "regions": "region",
+    "credible_sets": "member",
+    "profile": "locus",
+    "surface": "cell",
+    "qtl": "interval",
+    "pairs": "pair",
+    "environments": "column",
+    "thresholds": "candidate",
+    "architectures": "architecture",
+}
+
+
+def table_names(result: xr.DataTree) -> list[str]:
+    return [name for name in TABLES if name in result.children]
+
+
+def is_cross(result: xr.DataTree) -> bool:
+    return "profile" in result.children
 
 
 def table(result: xr.DataTree, name: str) -> pl.DataFrame:
-    """A result's `variants`, `regions` or `credible_sets`, as a polars frame."""
+    """One of a result's tables, named as its file is, as a polars frame."""
+    if name not in table_names(result):
+        raise InputError(
+            f"This result has no table {name!r}, but {', '.join(table_names(result))}."
+        )
     columns = {str(column): values.to_numpy() for column, values in result[name].data_vars.items()}
     return pl.DataFrame([_series(column, values) for column, values in columns.items()])
 
@@ -27,8 +53,13 @@ def add_to_summary(result: xr.DataTree, **entries: Any) -> None:
 
 
 def as_group(name: str, frame: pl.DataFrame) -> xr.Dataset:
-    filled = frame.with_columns(pl.col(pl.String).fill_null(""))
-    return xr.Dataset({series.name: (TABLES[name], series.to_numpy()) for series in filled})
+    return xr.Dataset({series.name: (TABLES[name], _values(series)) for series in frame})
+
+
+def _values(series: pl.Series) -> np.ndarray:
+    if series.dtype != pl.String:
+        return series.to_numpy()
+    return series.fill_null("").to_numpy() if len(series) else np.empty(0, "U1")
 
 
 def _series(name: str, values: np.ndarray) -> pl.Series:

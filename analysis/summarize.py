@@ -9,29 +9,29 @@ import polars as pl
 import pymc as pm
 import xarray as xr
 
+from ..data.cohort import Cohort
 from ..data.compiled import Array, map_blocks
+from ..data.cross import Cross
 from ..data.errors import InputError
 from ..data.fingerprints import fingerprints
-from ..models.space import CALLS, ROW, TYPE
+from ..models.space import ROW, TYPE
 from ..samplers.draws import Draws
 from ..samplers.runner import EFFECTS, stream
 from ..samplers.target import Target
+from .answers import PER_DRAW, PER_SLOT, Answers
+from .cohort_answers import cohort_answers
 from .convergence import Verdict
-from .credible_sets import credible_sets
+from .cross_answers import cross_answers
+from .cross_convergence import cross_regions
 from .diagnosis import chain_group
 from .fitted import KeptModel
-from .heritability import SCALARS, describe_draws
 from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
 from .log_groups import with_log_densities
-from .model_prior import region_priors
-from .plot_groups import plot_groups
 from .prior_record import prior_record
-from .region_table import region_table
 from .regions import Regions, make_regions
 from .results import FORMAT_VERSION, as_group
 from .trace import Trace
-from .variant_table import variant_table
 
 _LIBRARIES = ("bayesloci", "pymc", "pytensor", "arviz-stats", "numba", "numpy")
 
@@ -41,13 +41,14 @@ def summarize(
     model: pm.Model | None = None,
     *,
     regions: Any = "ld",
+    cost: float = 0.5,
+    alpha: float = 0.05,
     seed: int = 0,
     threads: int | None = None,
 ) -> xr.DataTree:
     """Turn what `pm.sample()` returns into a result like that of `fit`.
 
-    Call it inside the model's `with` block, or pass the model. `regions` is "ld" for blocks of
-    linkage disequilibrium, "map" for Peltola et al.'s rule, or the path of a BED file of genes.
+    Call it inside the model's `with` block, or pass the model. The options are those of `fit`.
     """
     model = pm.modelcontext(model)
     target, posterior = Target(model, threads), sampled["posterior"].to_dataset()
@@ -59,7 +60,7 @@ def summarize(
 
     def describe(start: int, stop: int) -> Trace:
         some, rng = draws.take(slice(start, stop)), stream(seed, EFFECTS, start)
-        return Trace(some, describe_draws(*target.workspace(), some, rng), {})
+        return Trace.of(target.space, target.workspace(), some, {}, rng)
 
     trace = Trace.join(map_blocks(describe, len(states), threads, 1000), posterior.sizes["chain"])
     slot_names = [
@@ -69,9 +70,10 @@ def summarize(
     ]
     declared = posterior.drop_vars(slot_names, errors="ignore")
     declared = declared.drop_dims([name for name in declared.dims if _unused(declared, name)])
-    chosen = make_regions(target.space.cohort, regions, threads)
+    chosen = regions_of(target.space.cohort, regions, threads)
     verdict = trace.verdict(target.space, chosen)
-    result = assemble(model, target, trace, declared, chosen, verdict, {"seed": seed}, threads)
+    settings = {"seed": seed, "cost": cost, "alpha": alpha}
+    result = assemble(model, target, trace, declared, chosen, verdict, settings, threads)
     for name in sampled.children.keys() - {"posterior", "observed_data"}:
         result[name] = sampled[name].copy()
     return result
@@ -79,6 +81,14 @@ def summarize(
 
 def _unused(dataset: xr.Dataset, dim: Any) -> bool:
     return all(dim not in variable.dims for variable in dataset.data_vars.values())
+
+
+def regions_of(population: Cohort | Cross, rule: Any, threads: int | None) -> Regions:
+    if isinstance(population, Cohort):
+        return make_regions(population, rule, threads)
+    if rule != "ld":
+        raise InputError("A cross's intervals follow from its thresholds, so it takes no regions.")
+    return cross_regions(population)
 
 
 def assemble(
@@ -91,73 +101,54 @@ def assemble(
     settings: dict[str, Any],
     threads: int | None,
 ) -> xr.DataTree:
-    space, cohort, seed = target.space, target.space.cohort, settings["seed"]
-    included, types = trace.variants(space), trace.reported_types(space)
-    variants = variant_table(target, trace, seed, threads)
-    pip, priors = variants["pip"].to_numpy(), region_priors(model, target, regions, seed)
-    by_region = region_table(cohort, regions, included, types, space.reported_types, pip, priors)
-    tables = {
-        "variants": variants.with_columns(**verdict.variants.columns("pip")),
-        "regions": by_region.with_columns(**verdict.regions.columns("probability")),
-        "credible_sets": credible_sets(cohort, included, pip),
-    }
-    groups = {
-        name: as_group(
-            name,
-            frame.with_columns(
-                converged=pl.Series([verdict.converged]).new_from_index(0, len(frame))
-            ),
-        )
-        for name, frame in tables.items()
+    population, seed = target.space.cohort, settings["seed"]
+    if isinstance(population, Cross):
+        answers = cross_answers(model, target, trace, settings)
+    else:
+        answers = cohort_answers(model, target, trace, regions, verdict, settings, threads)
+    converged = pl.Series([verdict.converged])
+    groups = answers.groups | {
+        name: as_group(name, frame.with_columns(converged=converged.new_from_index(0, len(frame))))
+        for name, frame in answers.tables.items()
     }
     draw_labels = {"chain": np.arange(trace.chains), "draw": np.arange(trace.length)}
-    for name, dataset in _draw_groups(target, trace, declared, types).items():
+    for name, dataset in _draw_groups(target, trace, declared, answers).items():
         groups[name] = dataset.assign_coords(draw_labels)
-    groups = with_log_densities(groups, model, target, trace, threads)
+    if isinstance(population, Cohort):
+        groups = with_log_densities(groups, model, target, trace, threads)
+        groups |= prior_group(model, seed)
     groups["chain_probability"] = chain_group(verdict)
-    groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", cohort.trait)})
-    groups |= plot_groups(cohort, regions, tables, threads)
-    result = xr.DataTree.from_dict(groups | prior_group(model, seed))
+    groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", population.trait)})
+    result = xr.DataTree.from_dict(groups)
     result.encoding["model"] = KeptModel(model)
     result.attrs = {
         "format_version": FORMAT_VERSION,
         "converged": int(verdict.converged),
-        "summary": json.dumps(_summary(target, trace, verdict, settings) | prior_record(model)),
+        "summary": json.dumps(_summary(target, answers, verdict, settings) | prior_record(model)),
     }
     return result
 
 
 def _draw_groups(
-    target: Target, trace: Trace, declared: xr.Dataset, types: Array
+    target: Target, trace: Trace, declared: xr.Dataset, answers: Answers
 ) -> dict[str, xr.Dataset]:
-    per_draw, per_slot = ("chain", "draw"), ("chain", "draw", "slot")
     states = trace.by_chain(trace.draws.states)
-    posterior = xr.Dataset({name: (per_draw, trace.scalar(name)) for name in SCALARS})
     # As a coordinate, it stays out of ArviZ's summaries and plots, where slots mean nothing.
-    posterior.coords["loci"] = per_slot, np.ascontiguousarray(states[..., ROW])
+    posterior = answers.posterior.assign_coords(loci=(PER_SLOT, states[..., ROW].copy()))
     # Ours keep their names, so a user's variable of the same name is marked as theirs.
     declared = declared.rename({name: f"{name}_declared" for name in posterior if name in declared})
-    slots = xr.Dataset(
-        {
-            "type": (per_slot, types, {"names": ",".join(target.space.reported_types)}),
-            "declared_type": (
-                per_slot,
-                states[..., TYPE].astype(np.int8),
-                {"names": ",".join(target.space.types)},
-            ),
-            "effect": ((*per_slot, "copies"), trace.by_chain(trace.described.effects)),
-        },
-        {"copies": [1, 2]},
+    names = {"names": ",".join(target.space.types)}
+    slots = answers.slots.assign(
+        declared_type=(PER_SLOT, states[..., TYPE].astype(np.int8), names),
+        heritability=(PER_SLOT, trace.by_chain(trace.described.shares)),
     )
-    if target.space.call_words:
-        slots["latent_calls"] = (*per_slot, "word"), states[..., CALLS:]
     if target.variances_name:
-        slots["variance"] = per_slot, trace.by_chain(trace.draws.variances)
+        slots["variance"] = PER_SLOT, trace.by_chain(trace.draws.variances)
     statistics = {
-        name: (per_draw, trace.by_chain(values)) for name, values in trace.statistics.items()
+        name: (PER_DRAW, trace.by_chain(values)) for name, values in trace.statistics.items()
     }
     groups = {
-        "posterior": posterior.merge(declared.drop_vars(per_draw, errors="ignore")),
+        "posterior": posterior.merge(declared.drop_vars(PER_DRAW, errors="ignore")),
         "slots": slots,
     }
     return groups | ({"sample_stats": xr.Dataset(statistics)} if statistics else {})
@@ -170,15 +161,15 @@ def _interval(values: Array) -> dict[str, float]:
 
 
 def _summary(
-    target: Target, trace: Trace, verdict: Verdict, settings: dict[str, Any]
+    target: Target, answers: Answers, verdict: Verdict, settings: dict[str, Any]
 ) -> dict[str, Any]:
     cohort = target.space.cohort
     return {
         "format_version": FORMAT_VERSION,
         "samples": cohort.sample_count,
-        "variants": cohort.variant_count,
+        **answers.summary,
         "converged": verdict.converged,
-        **{name: _interval(trace.scalar(name)) for name in SCALARS},
+        **{name: _interval(draws.to_numpy()) for name, draws in answers.posterior.items()},
         "convergence": verdict.to_dict(),
         "data": cohort.accounting(),
         "fingerprints": fingerprints(cohort),

@@ -6,11 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compiled import Array
+from ..models.cross_space import CrossSpace
 from ..models.space import EMPTY, ROW, TYPE, Space
+from ..samplers.chain import Chain
 from ..samplers.draws import Draws, pad_slots
+from ..samplers.effects import Effects
 from .convergence import Verdict, check_convergence
-from .heritability import SCALARS, Described
+from .cross_convergence import check_cross_convergence
+from .cross_states import term_draws
+from .heritability import SCALARS, Described, describe_draws
 from .regions import Regions
+from .term_draws import qtl_count
 
 
 class Trace(NamedTuple):
@@ -22,15 +28,32 @@ class Trace(NamedTuple):
     chains: int = 1
 
     @staticmethod
+    def of(
+        space: Space | CrossSpace,
+        workspace: tuple[Chain, Effects],
+        draws: Draws,
+        statistics: dict[str, Array],
+        rng: np.random.Generator,
+    ) -> "Trace":
+        """A cross's size is its number of QTL, and an environment's effect is not heritable."""
+        described = describe_draws(*workspace, draws, rng)
+        if isinstance(space, CrossSpace):
+            terms, scalars = term_draws(space, draws.states), described.scalars
+            scalars[:, SCALARS.index("model_size")] = qtl_count(space.cohort, terms)
+            genetic = described.shares * ~terms.has_kind("E")
+            scalars[:, SCALARS.index("heritability")] = genetic.sum(axis=1, dtype=float)
+        return Trace(draws, described, statistics)
+
+    @staticmethod
     def join(parts: Sequence["Trace"], chains: int = 1) -> "Trace":
         draws = Draws.join([part.draws for part in parts])
-        effects = [pad_slots(part.described.effects, draws.states.shape[1], 0) for part in parts]
-        scalars = [part.described.scalars for part in parts]
+        scalars, *by_slot = zip(*(part.described for part in parts), strict=True)
+        padded = [[pad_slots(part, draws.states.shape[1], 0) for part in each] for each in by_slot]
         statistics = {
             name: np.concatenate([part.statistics[name] for part in parts])
             for name in parts[0].statistics
         }
-        described = Described(np.concatenate(scalars), np.concatenate(effects))
+        described = Described(*map(np.concatenate, (scalars, *padded)))
         return Trace(draws, described, statistics, chains)
 
     @property
@@ -63,7 +86,10 @@ class Trace(NamedTuple):
             types == EMPTY, EMPTY, layout.reported[layout.rare[self.variants(space)], types]
         )
 
-    def verdict(self, space: Space, regions: Regions) -> Verdict:
+    def verdict(self, space: Space | CrossSpace, regions: Regions) -> Verdict:
         scalars = {name: self.scalar(name) for name in ("heritability", "model_size")}
+        if isinstance(space, CrossSpace):
+            terms = term_draws(space, self.by_chain(self.draws.states))
+            return check_cross_convergence(space.cohort, terms, scalars)
         names = space.cohort.variants["variant_id"]
         return check_convergence(scalars, self.variants(space), regions, names)

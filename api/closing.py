@@ -3,9 +3,11 @@
 import polars as pl
 import xarray as xr
 
-from .analysis.results import summary, table
+from .analysis.results import is_cross, summary, table
 
 _SHOWN, _LIKELY = 15, 0.5
+_HERITABILITY = "Heritability: {mean:.3f} (95% interval {lower:.3f} to {upper:.3f})"
+_SIZE = "{mean:.1f} (95% interval {lower:.0f} to {upper:.0f})."
 
 
 def closing_lines(result: xr.DataTree) -> list[str]:
@@ -16,14 +18,34 @@ def closing_lines(result: xr.DataTree) -> list[str]:
     else:
         cause = " at the time limit" if found["settings"].get("timed_out") else ""
         verdict = f"NOT CONVERGED{cause}: {run}. Do not rely on these results."
+    return [verdict, *(_cross_lines if is_cross(result) else _cohort_lines)(result, found)]
+
+
+def _cross_lines(result: xr.DataTree, found: dict) -> list[str]:
+    qtl, pairs = table(result, "qtl"), table(result, "pairs").head(_SHOWN)
+    lines = [
+        _HERITABILITY.format(**found["heritability"]) + ".",
+        "QTL: " + _SIZE.format(**found["model_size"]),
+        f"Declared intervals: {len(qtl)}.",
+    ]
+    for row in qtl.iter_rows(named=True):
+        place = "{chromosome}@{peak_cm:.1f} ({lower_cm:.0f} to {upper_cm:.0f} cM)".format(**row)
+        by = f"  by {row['environment']}" if row["environment"] else ""
+        lines.append(f"  {place:<28} probability {row['probability']:.3f}{by}")
+    lines += ["Pairs:"] * bool(len(pairs))
+    for row in pairs.iter_rows(named=True):
+        place = "{chromosome_1}@{peak_cm_1:.1f} x {chromosome_2}@{peak_cm_2:.1f}".format(**row)
+        standing = "declared" if row["declared"] else "suggestive"
+        lines.append(f"  {place:<28} probability {row['probability']:.3f}  {standing}")
+    return lines
+
+
+def _cohort_lines(result: xr.DataTree, found: dict) -> list[str]:
     regions = table(result, "regions").filter(pl.col("probability") >= _LIKELY)
     lines = [
-        verdict,
-        "Heritability: {mean:.3f} (95% interval {lower:.3f} to {upper:.3f}), ".format(
-            **found["heritability"]
-        )
-        + "of which dominance {mean:.3f}.".format(**found["heritability_dominance"]),
-        "Loci: {mean:.1f} (95% interval {lower:.0f} to {upper:.0f}).".format(**found["model_size"]),
+        _HERITABILITY.format(**found["heritability"])
+        + ", of which dominance {mean:.3f}.".format(**found["heritability_dominance"]),
+        "Loci: " + _SIZE.format(**found["model_size"]),
         f"Regions with a probability of at least {_LIKELY}: {len(regions)}.",
     ]
     leading = regions.sort("probability", "expected_count", descending=True).head(_SHOWN)

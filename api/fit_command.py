@@ -5,12 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .cross_options import CrossOptions, CrossPriorOptions, changed, refuse_flags
+from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .limits import check_settings
 from .log import conclude, logging_to, tell
-from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag
+from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag, for_json
 
 NOT_CONVERGED = 3
+_ANY_PRIOR = {"expected_loci", "heritability"}
 _PRIORS = (
     "peltola (the default), student_t, laplace, bayes_r, guan_stephens, frequency_dependent "
     "or annotated."
@@ -19,6 +21,8 @@ _PRIORS = (
 
 def fit_command(
     data: DataOptions,
+    cross: CrossOptions,
+    cross_priors: CrossPriorOptions,
     run: RunOptions,
     prior: Annotated[str | None, flag("Model", "NAME", _PRIORS)] = None,
     annotations: Annotated[
@@ -33,7 +37,7 @@ def fit_command(
     ] = None,
     expected_loci: Annotated[
         float | None,
-        flag("Model", "N", "The prior mean. By default 30, or a tenth of the variants if less."),
+        flag("Model", "N", "Prior mean. By default 30, or a tenth of the variants; 3 in a cross."),
     ] = None,
     loci_variance: Annotated[
         float | None, flag("Model", "N", "The prior variance. By default about the mean squared.")
@@ -49,6 +53,10 @@ def fit_command(
     regions: Annotated[
         str, flag("Model", "ld|map|FILE", "LD blocks, gaps over 0.01 cM, or a BED file of genes.")
     ] = "ld",
+    cost: Annotated[
+        float, flag("Model", "W", "The weight of false discoveries in the Bayes error.")
+    ] = COST,
+    alpha: Annotated[float, flag("Crosses", "P", "The level that sets a test's width.")] = ALPHA,
     chains: Annotated[int, flag("Run", "N", "Chains, from dispersed starts.")] = CHAINS,
     draws: Annotated[
         int | None, flag("Run", "N", "Draws in each chain. By default, until converged.")
@@ -69,8 +77,14 @@ def fit_command(
         "min_genotype_count": min_genotype_count,
         **({"pseudo": True} if str(types).lower() == "pseudo" else {"types": comma_list(types)}),
     }
+    priors = {name: value for name, value in priors.items() if value is not None}
+    if cross.cross:
+        refuse_flags(priors.keys() - _ANY_PRIOR, "cannot go with --cross")
+    else:
+        refuse_flags(changed(cross) | changed(cross_priors), "can only go with --cross")
+    priors |= changed(cross_priors)
     length = {"chains": chains, "draws": draws, "tune": tune, "time_limit": time_limit}
-    check_settings(priors | length)
+    check_settings(priors | length | {"cost": cost, "alpha": alpha})
 
     from .analysis.results import add_to_summary, summary
     from .closing import closing_lines
@@ -79,11 +93,11 @@ def fit_command(
     from .resuming import folder_and_checkpoint, mark_reported
     from .storage import write_result
 
-    given = {"annotations": annotations, "model": model}
-    files = {name: str(path.absolute()) for name, path in given.items() if path}
+    given = {"annotations": annotations, "model": model} | changed(cross)
+    files = for_json({name: value for name, value in given.items() if value is not None})
     folder, checkpoint = folder_and_checkpoint(run.out, run.overwrite, draws)
     with folder, logging_to(run.out, "fit"):
-        cohort = data.cohort(run.threads)
+        cohort = cross.read(data) if cross.cross else data.cohort(run.threads)
         tell(cohort.log_lines())
         result = fit(
             read_model(model, cohort) if model else cohort,
@@ -92,11 +106,13 @@ def fit_command(
             tune=tune,
             time_limit=time_limit,
             regions=regions,
+            cost=cost,
+            alpha=alpha,
             seed=run.seed,
             threads=run.threads,
             checkpoint=checkpoint,
             keep_outliers=True,  # The data's options have settled that.
-            **{name: value for name, value in priors.items() if value is not None},
+            **priors,
         )
         add_to_summary(result, inputs=data.as_dict() | files)
         with folder.staging():

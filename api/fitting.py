@@ -1,4 +1,4 @@
-"""The one-call workflow for a cohort."""
+"""The one-call workflow, for a cohort or a cross."""
 
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -12,18 +12,19 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from .analysis.hyperparameters import declared_variables
 from .analysis.prior_record import prior_lines, prior_record
-from .analysis.regions import make_regions
-from .analysis.summarize import assemble
+from .analysis.summarize import assemble, regions_of
 from .checkpoint import Checkpoint
 from .data.cohort import Cohort
+from .data.cross import Cross
 from .data.errors import InputError
 from .data.outliers import guard_outliers, heavy_tails
-from .defaults import CHAINS, TIME_LIMIT, TUNE
+from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .identity import run_identity
 from .limits import MOST_SLOTS, check_settings, check_size
 from .log import logger, tell
-from .models.loci import DEFAULT_SLOTS
+from .models import loci, qtl
 from .models.priors import named_model
+from .models.shriner import shriner
 from .samplers.graph import find_declaration
 from .samplers.step import OutOfSlots
 from .samplers.target import Target
@@ -31,13 +32,15 @@ from .sampling import Run, Schedule
 
 
 def fit(
-    subject: Cohort | pm.Model,
+    subject: Cohort | Cross | pm.Model,
     *,
     chains: int = CHAINS,
     draws: int | None = None,
     tune: int = TUNE,
     time_limit: float = TIME_LIMIT,
     regions: Any = "ld",
+    cost: float = COST,
+    alpha: float = ALPHA,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = True,
@@ -50,7 +53,7 @@ def fit(
     Parameters
     ----------
     subject
-        A cohort, to fit a named prior, or your own PyMC model of one.
+        A cohort or a cross, to fit a named prior, or your own PyMC model of one.
     draws
         Draws in each chain. By default, as many as it takes to converge.
     time_limit
@@ -58,6 +61,10 @@ def fit(
     regions
         "ld" for blocks of linkage disequilibrium, "map" for Peltola et al.'s rule, or the path
         of a BED file of genes.
+    cost
+        The weight of false discoveries, against misses, in the Bayes error that sets thresholds.
+    alpha
+        For a cross, the genome-wide level that sets the width of an independent test.
     checkpoint
         A folder in which to save the run as it goes. The same call carries on from it, and one
         with more `draws` extends it. The result is that of an unbroken run.
@@ -65,13 +72,15 @@ def fit(
         Analyse a trait with outliers or a long tail as it is. See `guard_outliers`.
     priors
         `prior`, which names one of `models.priors` and is "peltola" by default, and that prior's
-        arguments, such as `types`, `expected_loci` and `heritability`.
+        arguments, such as `types`, `expected_loci` and `heritability`. For a cross, those of
+        `shriner`, such as `epistasis`.
     """
     schedule = Schedule(chains, tune, draws, time_limit, seed)
     settings = asdict(schedule) | {"regions": regions if isinstance(regions, str) else "given"}
+    settings |= {"cost": cost, "alpha": alpha}
     settings |= {name: value for name, value in priors.items() if name != "annotations"}
-    check_settings(priors | {"threads": threads})
-    slots = priors.get("slots", DEFAULT_SLOTS)
+    check_settings(settings | {"threads": threads})
+    slots = priors.get("slots", (qtl if isinstance(subject, Cross) else loci).DEFAULT_SLOTS)
     if isinstance(checkpoint, str | Path):
         checkpoint = Checkpoint(checkpoint)
 
@@ -82,11 +91,13 @@ def fit(
         if isinstance(subject, pm.Model):
             _check_own_model(subject, priors, keep_outliers)
             return fit_model(subject)
-        check_size(subject)
-        subject = guard_outliers(subject, keep_outliers)
+        declare: Any = shriner
+        if isinstance(subject, Cohort):
+            check_size(subject)
+            declare, subject = named_model, guard_outliers(subject, keep_outliers)
         while True:
             try:
-                return fit_model(named_model(subject, **priors | {"slots": slots}))
+                return fit_model(declare(subject, **priors | {"slots": slots}))
             except OutOfSlots:
                 slots = _more_slots(slots)
 
@@ -94,7 +105,9 @@ def fit(
 def _check_own_model(model: pm.Model, priors: dict[str, Any], keep_outliers: bool) -> None:
     if priors:
         raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
-    check_size(cohort := find_declaration(model).space.cohort)
+    if not isinstance(cohort := find_declaration(model).space.cohort, Cohort):
+        return  # A cross has no rare genotypes for an outlier to single out.
+    check_size(cohort)
     if not keep_outliers and (fault := heavy_tails(cohort)):
         raise InputError(
             f"The model's trait {fault}, which could create false findings. Declare the model on "
@@ -138,7 +151,7 @@ def _fit_model(
     ) as progress:
         preparing = progress.add_task("Preparing (the first run compiles)", total=None)
         target = Target(model, threads)
-        regions = make_regions(target.space.cohort, region_rule, threads)
+        regions = regions_of(target.space.cohort, region_rule, threads)
         run = Run(model, target, schedule, threads)
         if checkpoint:
             run.use_checkpoint(checkpoint, run_identity(model, target, settings))

@@ -17,13 +17,13 @@ from .models.ops import Tensor
 from .samplers.graph import find_declaration, other_terms
 from .samplers.target import Target
 
-_DURATION = ("draws", "time_limit")  # They say when to stop, and change no draw.
+_NO_DRAW = ("draws", "time_limit", "cost", "alpha")  # They change none.
 
 
 def run_identity(model: pm.Model, target: Target, settings: Mapping[str, Any]) -> dict[str, Any]:
     return {
         **fingerprints(target.space.cohort),
-        **{name: value for name, value in settings.items() if name not in _DURATION},
+        **{name: value for name, value in settings.items() if name not in _NO_DRAW},
         "model": model_fingerprint(model, target),
         **{f"{name} version": version(name) for name in ("bayesloci", "pymc")},
     }
@@ -38,7 +38,8 @@ def model_fingerprint(model: pm.Model, target: Target) -> str:
     densities = [model.logp(others)] if others else []
     graph = _of_graph([*model.basic_RVs, *densities])
     start = map(_of_value, target.initial_point.values())
-    return digest(graph, *map(_of_value, target.space.layout), *target.initial_point, *start)
+    layout = (part for part in target.space.layout if not isinstance(part, tuple))  # No workspace.
+    return digest(graph, *map(_of_value, layout), *target.initial_point, *start)
 
 
 def _of_graph(outputs: Sequence[Tensor], inputs: Sequence[Tensor] = ()) -> str:

@@ -27,6 +27,9 @@ RANGES: dict[str, tuple[float, float]] = {
     "expected_loci": (1e-6, MOST_SLOTS),
     "loci_variance": (1e-6, 1e12),
     "heritability": (1e-6, 0.999999),
+    "expected_pairs": (1e-6, MOST_SLOTS),
+    "cost": (0.001, 0.999),
+    "alpha": (1e-9, 0.5),
 }
 
 

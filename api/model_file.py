@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pymc as pm
 
-from .data.cohort import Cohort
 from .data.errors import InputError
+from .data.fingerprints import fingerprints
+from .data.population import Population
 from .samplers.graph import find_declaration
 
 
-def read_model(path: Path, cohort: Cohort) -> pm.Model:
+def read_model(path: Path, cohort: Population) -> pm.Model:
     """Run the file, and call its function `model` on the cohort."""
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
@@ -23,7 +24,7 @@ def read_model(path: Path, cohort: Cohort) -> pm.Model:
         raise InputError(_located(path, error)) from error
     if declared is None:
         raise InputError(f"{path} must define a function `model(cohort)` that returns a pm.Model.")
-    if declared.space.cohort.genotypes is not cohort.genotypes:
+    if fingerprints(declared.space.cohort)["genotypes"] != fingerprints(cohort)["genotypes"]:
         raise InputError(f"{path} must give `Loci` the cohort that `model(cohort)` receives.")
     return model
 

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from .data.errors import InputError
 from .limits import check_settings, check_size
 
 if TYPE_CHECKING:
@@ -32,11 +33,21 @@ def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
 
 
+def for_json(options: dict[str, Any]) -> dict[str, Any]:
+    """With absolute paths."""
+    return {
+        name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
+        for name, value in options.items()
+    }
+
+
 @dataclass(frozen=True)
 class DataOptions:
     """Where the cohort is, and which of its samples and variants to analyse."""
 
-    bfile: Annotated[Path, flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")]
+    bfile: Annotated[
+        Path | None, flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")
+    ] = None
     pheno: Annotated[
         Path | None, flag("Data", "FILE", "Traits, by sample ID. By default, those of the .fam.")
     ] = None
@@ -81,7 +92,7 @@ class DataOptions:
         """The cohort of one trait."""
         from .data.plink import read_plink
 
-        read = read_plink(self.bfile, trait=self.pheno_name, threads=threads, **self._shared())
+        read = read_plink(self._prefix(), trait=self.pheno_name, threads=threads, **self._shared())
         return self._prepared(read)
 
     def cohorts(
@@ -91,13 +102,18 @@ class DataOptions:
         from .data.plink import read_plink_traits
 
         read = read_plink_traits(
-            self.bfile,
+            self._prefix(),
             traits=comma_list(self.pheno_name) or None,
             keep_uninformative=keep_uninformative,
             threads=threads,
             **self._shared(),
         )
         return list(map(self._prepared, read))
+
+    def _prefix(self) -> Path:
+        if self.bfile is None:
+            raise InputError("Give the genotypes, as --bfile PREFIX.")
+        return self.bfile
 
     def _prepared(self, cohort: "Cohort") -> "Cohort":
         from .data.outliers import guard_outliers, rank_normal
@@ -108,10 +124,7 @@ class DataOptions:
 
     def as_dict(self) -> dict[str, Any]:
         """For JSON, with absolute paths. `DataOptions(**these)` reads the same data again."""
-        return {
-            name: str(value.expanduser().absolute()) if isinstance(value, Path) else value
-            for name, value in vars(self).items()
-        }
+        return for_json(vars(self))
 
     def _shared(self) -> dict[str, Any]:
         return {

@@ -15,7 +15,7 @@ import pymc as pm
 from rich.progress import Progress
 
 from .analysis.convergence import MIN_CHAINS, Verdict
-from .analysis.heritability import Described, describe_draws
+from .analysis.heritability import Described
 from .analysis.regions import Regions
 from .analysis.trace import Trace
 from .checkpoint import Checkpoint, Position
@@ -180,8 +180,8 @@ class Run:
         self._reach(length=self.position.length + batch[0].length)
 
     def _describe(self, chain: int, block: Block) -> Trace:
-        described = describe_draws(*self.workspaces[chain], block.draws, self.effect_streams[chain])
-        return Trace(block.draws, described, block.statistics)
+        workspace, rng = self.workspaces[chain], self.effect_streams[chain]
+        return Trace.of(self.target.space, workspace, *block, rng)
 
     def _last_tuning_draws(self, blocks: list[Block]) -> Trace:
         logger.warning("The time ran out during tuning. The result shows where the chains stand.")

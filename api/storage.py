@@ -5,7 +5,15 @@ from pathlib import Path
 import polars as pl
 import xarray as xr
 
-from .analysis.results import FORMAT_VERSION, TABLES, as_group, summary, table
+from .analysis.results import (
+    FORMAT_VERSION,
+    TABLES,
+    as_group,
+    is_cross,
+    summary,
+    table,
+    table_names,
+)
 from .data.errors import InputError
 from .output import ResultFolder
 
@@ -22,11 +30,12 @@ def save(result: xr.DataTree, folder: str | Path, *, overwrite: bool = False) ->
 
 def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
     stored = result.copy()
-    stored["variants"] = result["variants"].to_dataset().drop_vars(_NAMES)
+    if not is_cross(result):
+        stored["variants"] = result["variants"].to_dataset().drop_vars(_NAMES)
     with folder.staging() as scratch:
         # HDF5 does not recover from a full disk, so it writes to memory.
         (scratch / "posterior.nc").write_bytes(stored.to_netcdf(engine="h5netcdf"))
-        for name in TABLES:
+        for name in table_names(result):
             folder.write_table(f"{name}.tsv", table(result, name))
         folder.write_json("summary.json", summary(result))
 
@@ -34,15 +43,17 @@ def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
 def load(folder: str | Path) -> xr.DataTree:
     """Read a result that `save` or `bayesloci fit` wrote."""
     folder = Path(folder)
-    needed = ("posterior.nc", "variants.tsv", "summary.json")
-    if absent := [name for name in needed if not (folder / name).is_file()]:
-        raise InputError(f"{folder} is not a result of `bayesloci fit`: it has no {absent[0]}.")
+    _require(folder, "posterior.nc")
+    _require(folder, "summary.json")
     result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
     if (found := result.attrs.get("format_version")) != FORMAT_VERSION:
         raise InputError(
             f"{folder / 'posterior.nc'} has format version {found}, and this bayesloci reads "
             f"{FORMAT_VERSION}. Open it with the version that wrote it, or a later one."
         )
+    if is_cross(result):
+        return result
+    _require(folder, "variants.tsv")
     names = pl.read_csv(folder / "variants.tsv", separator="\t", columns=_NAMES, infer_schema=False)
     numbers = table(result, "variants")
     if len(names) != len(numbers):
@@ -51,3 +62,8 @@ def load(folder: str | Path) -> xr.DataTree:
         "variants", names.insert_column(1, numbers[:, 0]).hstack(numbers[:, 1:])
     )
     return result
+
+
+def _require(folder: Path, name: str) -> None:
+    if not (folder / name).is_file():
+        raise InputError(f"{folder} is not a result of `bayesloci fit`: it has no {name}.")

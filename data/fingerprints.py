@@ -9,6 +9,7 @@ from xxhash import xxh3_128
 
 from .cohort import Cohort
 from .genotypes import Genotypes
+from .population import Population
 
 # Traits share their genotypes, which may be a gigabyte.
 _OF_GENOTYPES: WeakKeyDictionary[Genotypes, str] = WeakKeyDictionary()
@@ -26,14 +27,28 @@ def digest(*parts: Any) -> str:
     return running.hexdigest()
 
 
-def fingerprints(cohort: Cohort) -> dict[str, str]:
-    """A hash of each part of a cohort. Paths, and the layout of the tables read, do not count."""
+def fingerprints(population: Population) -> dict[str, str]:
+    """A hash of each part of a cohort or cross. Paths, and the layout of files, do not count."""
+    return (_of_cohort if isinstance(population, Cohort) else _of_cross)(population) | {
+        "samples": _of_frame(population.samples),
+        "trait": digest(population.trait),
+        "covariates": digest(population.covariates),
+    }
+
+
+def _of_cohort(cohort: Any) -> dict[str, str]:
     return {
         "genotypes": _of_genotypes(cohort.genotypes),
         "variants": _of_frame(cohort.variants.drop("effect_allele_frequency")),
-        "samples": _of_frame(cohort.samples),
-        "trait": digest(cohort.trait),
-        "covariates": digest(cohort.covariates),
+    }
+
+
+def _of_cross(cross: Any) -> dict[str, str]:
+    """Rounded, as the last digits of computed numbers can differ between machines."""
+    return {
+        "genotypes": digest(cross.kind, cross.probabilities.astype(np.float32)),
+        "variants": _of_frame(cross.loci),
+        "environments": digest(cross.environments.astype(np.float32)),
     }
 
 

@@ -12,6 +12,7 @@ import polars as pl
 from .cohort import Cohort
 from .compiled import Array
 from .errors import InputError
+from .population import Population
 
 _MOST_KURTOSIS = 7.0  # The normal has 3, the Laplace 6 and the exponential 9.
 _FALSE_ALARMS = 1e-4  # A bound on the share of normal traits that seem to have an outlier.
@@ -20,7 +21,7 @@ _WAY_OUT = "--keep-outliers (keep_outliers=True in Python)"
 _BINARY = "The binary trait is analysed as 0/1 by the linear model."
 
 
-def rank_normal(cohort: Cohort) -> Cohort:
+def rank_normal[P: Population](cohort: P) -> P:
     """The cohort with its trait's ranks as standard normal scores. Ties share a score.
 
     A binary trait stays as it is.
@@ -120,5 +121,5 @@ def _in_own_units(values: Array) -> Array:
     return middle + scores * np.median((values - middle)[scores != 0] / scores[scores != 0])
 
 
-def _noted(cohort: Cohort, note: str) -> Cohort:
+def _noted[P: Population](cohort: P, note: str) -> P:
     return cohort if note in cohort.notes else replace(cohort, notes=(*cohort.notes, note))

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from ..data.cross import Cross
 
 PARTNER, LATENT = CALLS, CALLS + 1
+MOST_PAIRED_LOCI = 10_000
 # Each kind of term: its family and its two factors.
 KINDS = {
     "a": (MAIN, ADDITIVE, ABSENT),
@@ -65,6 +66,11 @@ class CrossSpace(ModelSpace):
         if hierarchy not in HIERARCHIES:
             raise InputError(f"`hierarchy` must be one of {HIERARCHIES}, not {hierarchy!r}.")
         loci, environments = len(cross.loci), len(cross.environment_names)
+        if epistasis and loci > MOST_PAIRED_LOCI:
+            raise InputError(
+                f"The map has {loci:,} markers and pseudomarkers, and the limit with epistasis is "
+                f"{MOST_PAIRED_LOCI:,}. Give a larger --step, or fewer markers."
+            )
         pairs = loci * (loci - 1) // 2 * epistasis
         self.candidates = np.array([loci, pairs, loci * environments, environments])
         self.types = self.kinds = self.reported_types = tuple(

@@ -30,19 +30,27 @@ class Settings(NamedTuple):
     slots: int = DEFAULT_SLOTS
 
 
-class ElicitedModel(pm.Model):
-    """A model that offers Peltola et al.'s priors, and notes the hyperparameters for its result."""
+class NamedModel(pm.Model):
+    """A model that notes its prior's name and hyperparameters, for its result."""
+
+    def __init__(self, prior: str, **chosen: Any) -> None:
+        super().__init__(model=None)
+        self.prior, self.chosen = prior, chosen
+
+
+class ElicitedModel(NamedModel):
+    """A model that offers Peltola et al.'s priors."""
 
     def __init__(self, prior: str, cohort: Cohort, settings: Settings, **chosen: Any) -> None:
-        super().__init__(model=None)
-        self.prior, self.settings = prior, settings
+        super().__init__(prior, **chosen)
+        self.settings = settings
         self.layout = {
             name: getattr(settings, name)
             for name in ("types", "pseudo", "min_genotype_count", "slots")
         }
         self.size = BetaBinomialSize(settings.expected_loci, settings.loci_variance)
         self.residual = residual_prior(cohort, settings.heritability)
-        self.chosen = chosen | {
+        self.chosen |= {
             "heritability": settings.heritability,
             "residual_variance_freedom": self.residual.freedom,
             "residual_variance_scale": self.residual.scale,

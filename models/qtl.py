@@ -55,7 +55,8 @@ class QTL(Declared):
         How many of a pair's loci need main effects: "none", "one" or "both". With either of the
         last two, so does a locus that interacts with an environment.
     genotypes
-        "expected" codings given the markers (Haley-Knott), or "sampled" latent genotypes.
+        "sampled" latent genotypes, or "expected" codings given the markers (Haley-Knott). Those
+        are faster, but invent pairs where only the extreme samples were genotyped.
     locus_variance, slots
         As for `Loci`, but for each term.
     """
@@ -70,7 +71,7 @@ class QTL(Declared):
         by_environment: Tensor = None,
         environments: Tensor = None,
         hierarchy: str = "none",
-        genotypes: str = "expected",
+        genotypes: str = "sampled",
         locus_variance: Tensor = None,
         slots: int = DEFAULT_SLOTS,
     ) -> None:

@@ -6,6 +6,7 @@ import pymc as pm
 from ..data.cross import Cross
 from ..data.errors import InputError
 from .elicitation import EXPECTED_HERITABILITY, residual_prior, term_variance_prior
+from .elicited import NamedModel
 from .qtl import DEFAULT_SLOTS, QTL
 from .sites import FAMILIES
 from .trait import Trait
@@ -20,7 +21,7 @@ def shriner(
     expected_by_environment: float = 1.0,
     heritability: float = EXPECTED_HERITABILITY,
     hierarchy: str = "none",
-    genotypes: str = "expected",
+    genotypes: str = "sampled",
     slots: int = DEFAULT_SLOTS,
 ) -> pm.Model:
     """Main effects, pairs, environments and loci that interact with them, for a cross.
@@ -40,7 +41,12 @@ def shriner(
         raise InputError(
             f"The expected numbers of loci and pairs must be positive, not {expected}."
         )
-    with pm.Model(model=None) as model:
+    chosen = {"expected_loci": expected_loci, "heritability": heritability}
+    chosen |= {"expected_pairs": expected_pairs} if epistasis else {}
+    chosen |= (
+        {"expected_by_environment": expected_by_environment} if cross.environment_names else {}
+    )
+    with NamedModel("shriner", **chosen, hierarchy=[hierarchy], genotypes=[genotypes]) as model:
         qtl = QTL(
             "loci",
             cross,

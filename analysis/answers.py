@@ -1,0 +1,16 @@
+"""What a cohort's or a cross's draws add to a result, beside what every result has."""
+
+from typing import Any, NamedTuple
+
+import polars as pl
+import xarray as xr
+
+PER_DRAW, PER_SLOT = ("chain", "draw"), ("chain", "draw", "slot")
+
+
+class Answers(NamedTuple):
+    tables: dict[str, pl.DataFrame]
+    posterior: xr.Dataset
+    slots: xr.Dataset
+    groups: dict[str, xr.Dataset]
+    summary: dict[str, Any]

@@ -1,0 +1,52 @@
+"""A cohort's part of a result: its variants, regions and credible sets."""
+
+from typing import Any
+
+import pymc as pm
+import xarray as xr
+
+from ..models.space import CALLS
+from ..samplers.target import Target
+from .answers import PER_DRAW, PER_SLOT, Answers
+from .convergence import Verdict
+from .credible_sets import credible_sets
+from .heritability import SCALARS
+from .model_prior import region_priors
+from .plot_groups import plot_groups
+from .region_table import region_table
+from .regions import Regions
+from .trace import Trace
+from .variant_table import variant_table
+
+
+def cohort_answers(
+    model: pm.Model,
+    target: Target,
+    trace: Trace,
+    regions: Regions,
+    verdict: Verdict,
+    settings: dict[str, Any],
+    threads: int | None,
+) -> Answers:
+    space, cohort, seed = target.space, target.space.cohort, settings["seed"]
+    included, types = trace.variants(space), trace.reported_types(space)
+    variants = variant_table(target, trace, seed, threads)
+    pip, priors = variants["pip"].to_numpy(), region_priors(model, target, regions, seed)
+    by_region = region_table(cohort, regions, included, types, space.reported_types, pip, priors)
+    tables = {
+        "variants": variants.with_columns(**verdict.variants.columns("pip")),
+        "regions": by_region.with_columns(**verdict.regions.columns("probability")),
+        "credible_sets": credible_sets(cohort, included, pip),
+    }
+    slots = xr.Dataset(
+        {
+            "type": (PER_SLOT, types, {"names": ",".join(space.reported_types)}),
+            "effect": ((*PER_SLOT, "copies"), trace.by_chain(trace.described.effects)),
+        },
+        {"copies": [1, 2]},
+    )
+    if space.call_words:
+        slots["latent_calls"] = (*PER_SLOT, "word"), trace.by_chain(trace.draws.states[..., CALLS:])
+    posterior = xr.Dataset({name: (PER_DRAW, trace.scalar(name)) for name in SCALARS})
+    groups = plot_groups(cohort, regions, tables, threads)
+    return Answers(tables, posterior, slots, groups, {"variants": cohort.variant_count})
