@@ -1,14 +1,15 @@
 """The Bayes factor between two priors, by bridge sampling between their posteriors.
 
 What two models share is the set of variants, the latent calls and, if both allow the same ones,
-the types. The rest belongs to one model: its hyperparameters, its loci's own variances and perhaps
-its types. Each posterior is extended by a proposal for what belongs to the other model, which
-leaves its normalising constant as it was. Meng and Wong's (1996) optimal bridge then gives the
-constants' ratio, and Fruhwirth-Schnatter's (2004) formula its error.
+the types. Models of a cross share their terms. The rest belongs to one model: its hyperparameters,
+its loci's own variances and perhaps its types. Each posterior is extended by a proposal for what
+belongs to the other model, which leaves its normalising constant as it was. Meng and Wong's (1996)
+optimal bridge then gives the constants' ratio, and Fruhwirth-Schnatter's (2004) formula its error.
 
 Proposals are fitted to the first half of each chain, and the bridge uses the second.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from scipy.special import expit, logsumexp
 from scipy.stats import multivariate_t
 
 from ..data.compiled import Array
+from ..models.cross_space import CrossSpace
 from ..models.space import CALLS, EMPTY, ROW, TYPE
 from ..samplers.draws import Draws
 from ..samplers.graph import declared_by
@@ -59,11 +61,16 @@ def obstacle(fitted: Fitted) -> str | None:
 
 def bayes_factor(first: Fitted, second: Fitted, rng: np.random.Generator) -> BayesFactor:
     """For the first model over the second."""
-    shared_types = str(first.target.space) == str(second.target.space)
+    mine, theirs = first.target.space, second.target.space
+    if mine.fields != theirs.fields:
+        return BayesFactor(note="There is no Bayes factor between sampled and expected genotypes.")
+    is_cross = isinstance(mine, CrossSpace)
+    shared_types = is_cross or str(mine) == str(theirs)
     sides = [_Side(fitted, shared_types, rng) for fitted in (first, second)]
     ratios = []
     for own, other in (sides, sides[::-1]):
-        ratio = own.log_marginal(own.draws, own=True) - other.log_marginal(own.draws, own=False)
+        foreign = _renumbered(own, other) if is_cross else own.draws
+        ratio = own.log_marginal(own.draws, own=True) - other.log_marginal(foreign, own=False)
         ratios.append(ratio.reshape(own.chains, -1))
     return bridge(ratios[0], -ratios[1])
 
@@ -95,7 +102,7 @@ def bridge(first: Array, second: Array) -> BayesFactor:
         array_stats.mcse(each, method="mean") / each.mean() if np.ptp(each) > 1e-12 else 0.0
         for each in strays(log_ratio)
     ]
-    return BayesFactor(log_ratio / np.log(10), float(np.hypot(*errors) / np.log(10)), overlap)
+    return BayesFactor(log_ratio / np.log(10), math.hypot(*errors) / math.log(10), overlap)
 
 
 def _halves(fitted: Fitted) -> tuple[Draws, Draws]:
@@ -125,11 +132,13 @@ class _Side:
         first trial is the one that was drawn, which keeps the extended posterior exact.
         """
         space, states = self.target.space, draws.states.copy()
-        too_many = (states[:, space.slots :, ROW] != EMPTY).any(axis=1)
-        states[too_many, :, :CALLS] = EMPTY
+        filled = states[:, :, ROW] != EMPTY
+        impossible = filled[:, space.slots :].any(axis=1)
+        impossible |= (filled & (states[:, :, TYPE] == EMPTY)).any(axis=1)
+        states[impossible, :, :CALLS] = EMPTY
         hyperparameters, log_proposal = self._hyperparameters(draws, own)
         types, log_types = self._types(states, own)
-        variances = np.empty((len(states), self.trials, 0))
+        variances: Array = np.empty((len(states), self.trials, 0))
         if self.target.variances_name:
             count = types[0].size
             drawn = [self.target.draw_variances(each, count, self.rng) for each in hyperparameters]
@@ -140,7 +149,7 @@ class _Side:
         proposed = Draws(hyperparameters, states, np.ascontiguousarray(variances[:, 0]))
         weights = log_densities(self.target, proposed, Trials(types, variances)) - log_types
         marginal = logsumexp(weights, axis=1) - np.log(self.trials) - log_proposal
-        return np.where(too_many, -np.inf, marginal)
+        return np.where(impossible, -np.inf, marginal)
 
     def _hyperparameters(self, draws: Draws, own: bool) -> tuple[Array, Array]:
         centre = _size_terms(draws) @ self.slopes
@@ -179,6 +188,14 @@ class _Side:
             types[:, 0] = drawn[:, 0]
         chances = np.where(rows == EMPTY, 1.0, self.types[variants, types])
         return np.where(rows == EMPTY, EMPTY, types), np.log(chances).sum(axis=2)
+
+
+def _renumbered(own: _Side, other: _Side) -> Draws:
+    """A cross's draws, with kinds as the other model numbers them: EMPTY for those it lacks."""
+    theirs, states = other.target.space.kinds, own.draws.states.copy()
+    numbers = [theirs.index(kind) if kind in theirs else EMPTY for kind in own.target.space.kinds]
+    states[:, :, TYPE] = np.array([*numbers, EMPTY])[states[:, :, TYPE]]
+    return own.draws._replace(states=states)
 
 
 def _size_terms(draws: Draws) -> Array:

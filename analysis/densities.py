@@ -15,13 +15,17 @@ import numpy as np
 from scipy.special import gammaln
 
 from ..data.compiled import Array, inner, kernel, map_blocks
-from ..data.products import INTERCEPT, RESPONSE, residual_product, subtract_effects
+from ..data.cross_products import VALUES, CrossDesign
+from ..data.products import INTERCEPT, RESPONSE, Design, residual_product, subtract_effects
+from ..data.reference import by_field
+from ..models.sites import log_placement
 from ..models.space import TYPE
 from ..samplers.chain import Chain
 from ..samplers.draws import Draws
 from ..samplers.included import no_change
 from ..samplers.metropolis import fresh_log_likelihood
-from ..samplers.snp_prior import counted_size, log_prior
+from ..samplers.seam import log_prior
+from ..samplers.snp_prior import counted_size
 from ..samplers.state import restore
 from ..samplers.target import Target
 from ..samplers.terms import decompose, list_terms, substitute_forward
@@ -52,7 +56,7 @@ class _Misses(NamedTuple):
 def log_densities(target: Target, draws: Draws, trials: Trials | None = None) -> Array:
     """(draws, trials): log p(y, loci, types, hyperparameters), given the loci's own variances.
 
-    It is normalised, but for the latent calls' prior, which all models of a cohort share.
+    It is normalised, but for the latent genotypes' prior, which all models that have them share.
     The draws must be compact. Without trials, each draw has its own types and variances.
     """
     if trials is None:
@@ -82,6 +86,20 @@ def size_prior_and_likelihood(
 def predictable(target: Target) -> Array:
     """The samples that the others can predict: not one that has a covariate to itself."""
     return np.flatnonzero(np.square(target.space.cohort.basis).sum(axis=1) < 1 - 1e-9)
+
+
+def given_effects(target: Target, draws: Draws, effects: Array, variance: Array) -> Array:
+    """(draws, `predictable` samples): log p(y_i | b, a, s2), with a fresh draw of a for each."""
+    cohort, chain, samples = target.space.cohort, target.workspace()[0], predictable(target)
+    out, rng = np.empty((len(variance), len(samples)), np.float32), np.random.default_rng(0)
+    size = max(_BLOCK_CELLS // len(samples), 1)
+    for block in (slice(start, start + size) for start in range(0, len(out), size)):
+        by_lane = np.empty((len(variance[block]), len(target.design.matrix)))
+        _take_off_effects(chain, draws.take(block), effects[block].astype(float), by_lane)
+        scores = cohort.residualise(by_lane[:, target.design.lanes].T) / np.sqrt(variance[block])
+        scores += cohort.basis @ rng.standard_normal((cohort.basis.shape[1], len(by_lane)))
+        out[block] = -(np.log(2 * np.pi * variance[block]) + scores[samples] ** 2).T / 2
+    return out
 
 
 def leave_one_out(target: Target, draws: Draws, threads: int | None = None) -> Array:
@@ -146,6 +164,41 @@ def _take_up(chain: Chain, draws: Draws, draw: int) -> None:
     restore(chain, draws.hyperparameters[draw], draws.states[draw], draws.variances[draw])
 
 
+@inner
+def _subtract_calls(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
+    subtract_effects(chain.columns.planes[slot], chain.columns.lanes, effects, vector)
+
+
+@inner
+def _subtract_term(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
+    _add_multiple(vector, -effects[0], chain.columns.planes[slot, VALUES])
+
+
+@inner
+def _log_size_of_loci(chain: Chain) -> float:
+    return chain.prior.log_size[counted_size(chain.layout, chain.included.tally)]
+
+
+@inner
+def _log_sizes_of_families(chain: Chain) -> float:
+    whole = log_prior(chain)  # It also lists the sites that the placement reads.
+    return whole - log_placement(chain.layout, chain.included.size[0])
+
+
+_subtract = by_field("design", {Design: _subtract_calls, CrossDesign: _subtract_term})
+_log_size = by_field("design", {Design: _log_size_of_loci, CrossDesign: _log_sizes_of_families})
+
+
+@kernel
+def _take_off_effects(chain: Chain, draws: Draws, effects: Array, out: Array) -> None:
+    for draw in range(len(out)):
+        _take_up(chain, draws, draw)
+        for lane in range(out.shape[1]):
+            out[draw, lane] = chain.design.matrix[lane, RESPONSE]
+        for slot in range(chain.included.size[0]):
+            _subtract(chain, slot, effects[draw, slot], out[draw])
+
+
 @kernel
 def _log_densities(chain: Chain, draws: Draws, trials: Trials, out: Array) -> None:
     included = chain.included
@@ -170,7 +223,7 @@ def _misfit(chain: Chain, draws: Draws, effects: Array, log_size: Array, squares
     for draw in range(len(squares)):
         _take_up(chain, draws, draw)
         size, squares[draw] = chain.included.size[0], chain.design.projection[RESPONSE]
-        log_size[draw] = chain.prior.log_size[counted_size(chain.layout, chain.included.tally)]
+        log_size[draw] = _log_size(chain)
         for slot in range(size):
             for plane in range(2):
                 left = residual_product(columns, slot, plane, effects[draw], size)
@@ -206,7 +259,7 @@ def _add_multiple(vector: Array, multiple: float, other: Array) -> None:
 
 @kernel
 def _miss_each(chain: Chain, draws: Draws, basis: Array, lanes: Array, misses: _Misses) -> None:
-    columns, terms, lower = chain.columns, chain.factor.trial_terms, chain.factor.lower
+    terms, lower = chain.factor.trial_terms, chain.factor.lower
     width = basis.shape[1]
     whitened = np.empty((2 * draws.states.shape[1], width))  # -L^-1 X'M, a term to a row
     residual, diagonal = np.empty(width), np.empty(width)  # Py, and P's diagonal
@@ -220,8 +273,7 @@ def _miss_each(chain: Chain, draws: Draws, basis: Array, lanes: Array, misses: _
         for term in range(count):
             row, inverse = whitened[term], 1 / lower[term, term]
             row[:] = 0.0
-            planes = columns.planes[terms.slot[term]]
-            subtract_effects(planes, columns.lanes, terms.coding[term], row)
+            _subtract(chain, terms.slot[term], terms.coding[term], row)
             for column in range(len(basis)):
                 _add_multiple(row, _overlap(chain, term, column), basis[column])
             for earlier in range(term):

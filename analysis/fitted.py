@@ -9,6 +9,7 @@ import xarray as xr
 
 from ..data.errors import InputError
 from ..data.fingerprints import fingerprints
+from ..models.space import CALLS
 from ..samplers.draws import Draws
 from ..samplers.target import Target
 from .hyperparameters import stacked, unconstrained
@@ -77,6 +78,7 @@ def _same_variables(
         )
         and slots["declared_type"].attrs["names"] == ",".join(target.space.types)
         and ("variance" in slots) == bool(target.variances_name)
+        and CALLS + ("partner" in slots) + slots.sizes.get("word", 0) == target.space.fields
         and slots.sizes["slot"] <= target.space.slots
     )
 
@@ -90,6 +92,8 @@ def _fits(shape: tuple[int, ...], known: tuple[int | None, ...]) -> bool:
 def _draws(model: pm.Model, target: Target, posterior: xr.Dataset, slots: xr.Dataset) -> Draws:
     rows = stacked(posterior["loci"])
     fields = [rows[..., None], stacked(slots["declared_type"])[..., None]]
+    if "partner" in slots:
+        fields.append(stacked(slots["partner"])[..., None])
     if "latent_calls" in slots:
         fields.append(stacked(slots["latent_calls"]))
     variances = stacked(slots["variance"]) if "variance" in slots else np.empty((len(rows), 0))

@@ -8,13 +8,12 @@ from ..data.compiled import Array
 from ..samplers.draws import Draws
 from ..samplers.graph import find_declaration
 from ..samplers.target import Target
-from .densities import leave_one_out, log_densities, predictable, size_prior_and_likelihood
+from .densities import given_effects, log_densities, predictable, size_prior_and_likelihood
 from .hyperparameters import evaluate_draws
 from .trace import Trace
 
 POINTWISE_DRAWS = 1000
-# Past either bound a result has no pointwise values, and `compare_priors` computes its own.
-_MOST_CELLS, _MOST_WORK = 5e6, 2e10
+_MOST_CELLS = 5e6  # Past this, only some draws have pointwise values, or none.
 
 
 def spaced(chains: int, length: int, total: int) -> Array:
@@ -56,7 +55,7 @@ def with_log_densities(
         {name: (per_draw, trace.by_chain(np.array(values))) for name, values in priors.items()},
         {name: slots[name] for name in per_draw},
     )
-    return groups | {"slots": slots, "log_prior": log_prior} | _pointwise(target, trace, threads)
+    return groups | {"slots": slots, "log_prior": log_prior} | _pointwise(target, trace)
 
 
 def first_densities(target: Target, draws: Draws, chains: int) -> Array:
@@ -80,16 +79,17 @@ def _declared_priors(model: pm.Model, target: Target, draws: Draws) -> dict[str,
     return dict(zip(names, evaluate_draws(tensors, given, count), strict=True))
 
 
-def _pointwise(target: Target, trace: Trace, threads: int | None) -> dict[str, xr.Dataset]:
-    # Never all the draws: these values do not sum to the likelihood, and `az.psense` would
-    # take their sum for it.
-    total = max(min(POINTWISE_DRAWS, len(trace.draws.states) // 2), 1)
-    positions, samples = spaced(trace.chains, trace.length, total), predictable(target)
-    cells = trace.chains * len(positions) * len(samples)
-    terms = trace.scalar("model_size").mean() + target.space.cohort.basis.shape[1]
-    if cells > _MOST_CELLS or cells * terms**2 > _MOST_WORK:
+def _pointwise(target: Target, trace: Trace) -> dict[str, xr.Dataset]:
+    """Given the effects, so that they serve `az.loo` and, if every draw has them, `az.psense`."""
+    samples, total = predictable(target), len(trace.draws.states)
+    if total * len(samples) > _MOST_CELLS:
+        total = POINTWISE_DRAWS
+    if total * len(samples) > _MOST_CELLS:
         return {}
-    values = leave_one_out(target, at_positions(trace.draws, trace.chains, positions), threads)
+    positions = spaced(trace.chains, trace.length, total)
+    chosen = trace.by_chain(np.arange(len(trace.draws.states)))[:, positions].ravel()
+    effects, variance = trace.described.effects, trace.scalar("residual_variance").ravel()
+    values = given_effects(target, trace.draws.take(chosen), effects[chosen], variance[chosen])
     labels = {"chain": np.arange(trace.chains), "draw": positions, "sample": samples}
     by_chain = values.reshape(trace.chains, len(positions), -1)
     return {"log_likelihood": xr.Dataset({target.trait_name: (list(labels), by_chain)}, labels)}

@@ -18,6 +18,8 @@ from arviz_stats.utils import ELPDDataLOO
 from scipy.special import logsumexp
 
 from ..data.compiled import Array, map_blocks
+from ..models.cross_space import CrossSpace
+from ..models.sites import HIERARCHIES, PAIR
 from ..models.space import Space
 from ..samplers.draws import Draws
 from ..samplers.runner import Runner
@@ -29,7 +31,9 @@ from .log_groups import POINTWISE_DRAWS, at_positions, spaced
 
 LEAST_DRAWS = 100
 _UNEVEN = 5
-_FOLDS, _MOST_REFITTED = 5, 200
+_SURPRISING = 12  # in log density below the median sample's: about five SDs from the prediction
+_MOST_FOLDS, _MOST_REFITTED = 5, 200
+_FOLD_SHARE = 0.01  # A fit without this share of the samples is as good as one without one.
 _REFIT_CHAINS, _REFIT_DRAWS = 2, 250
 
 
@@ -48,8 +52,13 @@ class Pointwise(NamedTuple):
 
     @property
     def unreliable(self) -> Array:
-        """Pareto's k has no scale, so a mixture over loci raises it even among equal weights."""
-        return ~(self.pareto_k <= self.good_k) & (self.heaviest > _UNEVEN) & ~self.refitted
+        """Pareto's k has no scale, so a mixture over loci raises it even among equal weights.
+
+        An outlier can hold a locus in every draw. Its weights then look even, because the draws
+        that would have the heavy ones are missing.
+        """
+        heavy = ~(self.pareto_k <= self.good_k) & (self.heaviest > _UNEVEN)
+        return (heavy | (self.elpd < np.median(self.elpd) - _SURPRISING)) & ~self.refitted
 
     def for_arviz(self) -> ELPDDataLOO:
         labels = {"sample": self.samples}
@@ -70,14 +79,17 @@ class Pointwise(NamedTuple):
 def importance_estimates(
     result: xr.DataTree, fitted: Fitted | None, threads: int | None
 ) -> Pointwise | None:
-    """From the result's pointwise values, or else its model. None if it has too few draws."""
-    if "log_likelihood" in result.children:
-        (stored,) = result["log_likelihood"].data_vars.values()
-        samples, values = stored["sample"].to_numpy(), stacked(stored)
-    elif fitted:
+    """None if there are too few draws, or neither a model nor pointwise values.
+
+    With the model, the effects are integrated out, which makes the weights far more even.
+    """
+    if fitted:
         positions = spaced(fitted.chains, fitted.length, POINTWISE_DRAWS)
         draws = at_positions(fitted.draws, fitted.chains, positions)
         samples, values = predictable(fitted.target), leave_one_out(fitted.target, draws, threads)
+    elif "log_likelihood" in result.children:
+        (stored,) = result["log_likelihood"].data_vars.values()
+        samples, values = stored["sample"].to_numpy(), stacked(stored)
     else:
         return None
     if len(values) < LEAST_DRAWS:
@@ -103,7 +115,9 @@ def choose_folds(estimates: list[Pointwise]) -> list[Array]:
     """Folds of the samples that fail under any prior, so that all priors face the same task."""
     worst = np.max([each.heaviest * each.unreliable for each in estimates], axis=0)
     failing = np.argsort(-worst)[: min(np.count_nonzero(worst), _MOST_REFITTED)]
-    return [failing[fold::_FOLDS] for fold in range(min(_FOLDS, len(failing)))]
+    size = max(int(_FOLD_SHARE * len(worst)), 1)
+    count = min(-(-len(failing) // size), _MOST_FOLDS)
+    return [failing[fold::count] for fold in range(count)]
 
 
 class Effort(NamedTuple):
@@ -143,10 +157,7 @@ def without_samples(fitted: Fitted, samples: Array) -> pm.Model | None:
     marked = replace(cohort, covariates=np.column_stack([cohort.covariates, markers]))
     if marked.basis.shape[1] < cohort.basis.shape[1] + len(samples):
         return None
-    least = int(cohort.counts[space.rare, 2].max(initial=-1)) + 1
-    other = Space(
-        marked, space.types, pseudo=space.pseudo, min_genotype_count=least, slots=space.slots
-    )
+    other = _same_space(space, marked)
 
     # A round trip through pickle copies any model's graph, and can swap the space inside it.
     class Writer(cloudpickle.Pickler):
@@ -154,12 +165,27 @@ def without_samples(fitted: Fitted, samples: Array) -> pm.Model | None:
             return "space" if item is space else None
 
     class Reader(pickle.Unpickler):
-        def persistent_load(self, key: Any) -> Space:
+        def persistent_load(self, key: Any) -> Space | CrossSpace:
             return other
 
     buffer = io.BytesIO()
     Writer(buffer).dump(fitted.model)
     return Reader(io.BytesIO(buffer.getvalue())).load()
+
+
+def _same_space(space: Space | CrossSpace, marked: Any) -> Space | CrossSpace:
+    if isinstance(space, CrossSpace):
+        return CrossSpace(
+            marked,
+            epistasis=bool(space.candidates[PAIR]),
+            hierarchy=HIERARCHIES[space.layout.hierarchy],
+            sampled=space.sampled,
+            slots=space.slots,
+        )
+    least = int(marked.counts[space.rare, 2].max(initial=-1)) + 1
+    return Space(
+        marked, space.types, pseudo=space.pseudo, min_genotype_count=least, slots=space.slots
+    )
 
 
 def _sample(

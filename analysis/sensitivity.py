@@ -19,16 +19,15 @@ _SCHEMA = {
 
 
 def power_scaling(result: xr.DataTree) -> xr.DataTree:
-    """The result as `az.psense_summary` and `az.plot_psense_dist` need it to scale the likelihood.
+    """The result with the whole trait's `log_likelihood` at every draw, for ArviZ's power scaling.
 
-    A result's own `log_likelihood` is for cross-validation, and does not sum to the likelihood.
-    This one's is the whole trait's, given each draw's effects.
+    A result's own is pointwise, so a large result has it for only some draws, or for none.
     """
     return xr.DataTree.from_dict(
         {
             "posterior": result["posterior"].to_dataset().drop_vars("loci"),
             "log_prior": result["log_prior"].to_dataset(),
-            "log_likelihood": result["slots"]["log_likelihood"].to_dataset(name="trait"),
+            "log_likelihood": xr.Dataset({"trait": result["slots"]["log_likelihood"]}),
         }
     )
 
@@ -37,7 +36,8 @@ def sensitivity_table(result: xr.DataTree) -> pl.DataFrame:
     """How far the posterior moves as the priors, or the likelihood, are raised to a power."""
     view = power_scaling(result)
     # What never varies, or only by rounding, such as dominance under type A, cannot move.
-    names = [name for name in QUANTITIES if np.ptp(view["posterior"][name].to_numpy()) > 1e-6]
+    drawn = view["posterior"].data_vars
+    names = [name for name in QUANTITIES if name in drawn and np.ptp(drawn[name].to_numpy()) > 1e-6]
     if not names:
         return pl.DataFrame(schema=_SCHEMA)
     likelihood = _psense(view, names, "likelihood")

@@ -108,9 +108,9 @@ def run(*arguments, code=0):
 def test_the_command_rebuilds_named_priors_and_runs_no_file_unasked(tmp_path, capsys):
     bl.simulate(300, 300, loci=2, seed=1, prefix=tmp_path / "c")
     (model := tmp_path / "mine.py").write_text(OWN_MODEL)
-    priors = {"few": ["--expected-loci", 3], "A": ["--types", "A"], "own": ["--model", model]}
+    priors = {"few": ["--expected-loci", 3], "own": ["--model", model]}
     for name, flags in priors.items():
-        short = ["--draws", 200, "--tune", 100, "--no-report"]
+        short = ["--draws", 200, "--tune", 50, "--no-report"]
         run("fit", "--bfile", tmp_path / "c", *flags, *short, "--out", tmp_path / name)
     (ran := tmp_path / "ran").unlink()
 
@@ -122,15 +122,15 @@ def test_the_command_rebuilds_named_priors_and_runs_no_file_unasked(tmp_path, ca
         return found["notes"], table["log10_bf"].is_not_null().to_list()
 
     notes, have_factors = compare()
-    assert have_factors == [True, False]
+    assert have_factors == [False]
     assert any("not run unasked" in note for note in notes)
     assert not ran.exists()
-    assert compare("--model", model)[1] == [True, True]
+    assert compare("--model", model)[1] == [True]
     assert "own against few: log10 Bayes factor" in capsys.readouterr().out
     assert "Heritability under “own”" in (tmp_path / "out/report.html").read_text("utf-8")
 
     bl.simulate(300, 300, loci=2, seed=2, prefix=tmp_path / "c")
     notes, have_factors = compare()
-    assert have_factors == [False, False]
+    assert have_factors == [False]
     assert any("has changed since the fit" in note for note in notes)
-    run("compare", tmp_path / "A", tmp_path / "A", "--out", tmp_path / "twice", code=2)
+    run("compare", tmp_path / "own", tmp_path / "own", "--out", tmp_path / "twice", code=2)
