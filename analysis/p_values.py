@@ -11,12 +11,16 @@ from ..data.compiled import inlined, inner
 _MOST_EXPLAINED = 1 - 2.0**-52
 # Where the expansion in `student_p` is good to seven digits and does not underflow.
 _LEAST_FREEDOM, _MOST_DECAY, _MOST_EXPONENT = 60, 0.1, 600.0
-_ROOT_PI = math.sqrt(math.pi)
+_MOST_FOR_SERIES = 0.005
 
 
 @inlined
 def _decay(explained: float) -> float:
-    return -math.log(1 - min(max(explained, 0.0), _MOST_EXPLAINED))
+    """-log(1 - explained). Most shares are tiny, and for those a series is faster."""
+    x = min(max(explained, 0.0), _MOST_EXPLAINED)
+    if x > _MOST_FOR_SERIES:
+        return -math.log(1 - x)
+    return x * (1 + x * (1 / 2 + x * (1 / 3 + x * (1 / 4 + x * (1 / 5 + x / 6)))))
 
 
 @inlined
@@ -30,15 +34,14 @@ def student_p(explained: float, freedom: int) -> float:
     """The two-sided t test, which is the incomplete beta function I(1 - explained; freedom/2, 1/2).
 
     In s = -log(1 - explained), its integrand is `exp(-T s) s^(-1/2) (1 - s^2/48 + ...)` for
-    `T = freedom/2 - 1/4`, and those two terms have integrals in closed form.
+    `T = freedom/2 - 1/4`, and those two terms have integrals in closed form. The second is so
+    small that it can be taken as a shift in the argument of the first, which is an erfc.
     """
     decay, rate = _decay(explained), freedom / 2 - 0.25
     exponent = rate * decay
     if freedom < _LEAST_FREEDOM or decay > _MOST_DECAY or exponent > _MOST_EXPONENT:
         return math.exp(log_student_p(explained, freedom))
-    root = math.sqrt(exponent)
-    correction = math.exp(-exponent) * root * (exponent + 1.5) / (_ROOT_PI * (48 * rate**2 - 0.75))
-    return math.erfc(root) - correction
+    return math.erfc(math.sqrt(exponent) * (1 + (exponent + 1.5) / (96 * rate**2 - 1.5)))
 
 
 @inner
