@@ -39,7 +39,7 @@ def table_blocks(
     cohorts: Sequence[Cohort], scorer: Scorer, threads: int | None
 ) -> Iterator[tuple[int, Rows]]:
     """A cohort's position, with the next rows of its table."""
-    for positions in _shared_passes(cohorts):
+    for positions in shared_passes(cohorts):
         cohort = cohorts[positions[0]]
         traits = np.column_stack([cohorts[position].trait for position in positions])
         for start, moments in moment_blocks(cohort, traits, threads):
@@ -50,7 +50,7 @@ def table_blocks(
                 yield position, Rows(variants, pl.DataFrame(scores))
 
 
-def _shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
+def shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
     """Groups of cohorts that differ only in their traits."""
     groups: dict[int, list[int]] = {}
     for position, cohort in enumerate(cohorts):
@@ -60,8 +60,9 @@ def _shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
 
 
 def _same_design(first: Cohort, second: Cohort) -> bool:
-    same_variants = first.genotypes is second.genotypes and first.variants is second.variants
-    return same_variants and np.array_equal(first.covariates, second.covariates)
+    shared = ("genotypes", "variants", "samples")
+    same_calls = all(getattr(first, part) is getattr(second, part) for part in shared)
+    return same_calls and np.array_equal(first.covariates, second.covariates)
 
 
 def _count_columns(counts: Array) -> list[pl.Series]:

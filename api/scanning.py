@@ -10,9 +10,9 @@ import polars as pl
 from .analysis.permutations import Permutations, permute
 from .analysis.scan_scores import Scorer
 from .analysis.scan_summary import ScanSummary
-from .analysis.scan_table import Rows, table_blocks
+from .analysis.scan_table import Rows, shared_passes, table_blocks
 from .data.cohort import Cohort
-from .data.fingerprints import fingerprints
+from .data.fingerprints import digest, fingerprints
 from .data.outliers import guard_outliers
 from .limits import check_settings, check_size
 from .models.codings import MIN_GENOTYPE_COUNT
@@ -90,12 +90,13 @@ def stream_scan(
     """Hand each block of rows to `receive` with its cohort's position, and keep only summaries."""
     scorer = Scorer.of(settings.prior, settings.min_genotype_count)
     summaries = [ScanSummary() for _ in cohorts]
+    identities = _fingerprints(cohorts)  # First, so that its buffers do not add to the scan's.
     for position, rows in table_blocks(cohorts, scorer, settings.threads):
         summaries[position].add(rows)
         receive(position, rows)
     outcomes = []
-    for cohort, found in zip(cohorts, summaries, strict=True):
-        summary, null = _describe(cohort) | found.as_dict(), None
+    for cohort, found, hashes in zip(cohorts, summaries, identities, strict=True):
+        summary, null = _describe(cohort, hashes) | found.as_dict(), None
         if settings.permutations:
             null = permute(cohort, scorer, settings.permutations, settings.seed, settings.threads)
             summary["permutations"] = null.summary()
@@ -103,11 +104,20 @@ def stream_scan(
     return outcomes
 
 
-def _describe(cohort: Cohort) -> dict[str, Any]:
+def _fingerprints(cohorts: Sequence[Cohort]) -> list[dict[str, str]]:
+    """The traits of a pass share all else, which is slow to hash."""
+    hashes = {}
+    for positions in shared_passes(cohorts):
+        shared = fingerprints(cohorts[positions[0]])
+        hashes |= {at: shared | {"trait": digest(cohorts[at].trait)} for at in positions}
+    return [hashes[at] for at in range(len(cohorts))]
+
+
+def _describe(cohort: Cohort, hashes: dict[str, str]) -> dict[str, Any]:
     return {
         "trait": cohort.trait_name,
         "samples": cohort.sample_count,
         "variants": cohort.variant_count,
         "input": cohort.accounting(),
-        "fingerprints": fingerprints(cohort),
+        "fingerprints": hashes,
     }
