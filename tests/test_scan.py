@@ -130,7 +130,10 @@ def test_one_extreme_homozygote_is_no_recessive_discovery():
     rng = np.random.default_rng(9)
     calls, trait = rng.binomial(1, 0.2, (1000, 1)), rng.normal(size=1000)
     calls[0], trait[0] = 2, 9
-    guarded, bare = (bl.scan(cohort_of(calls, trait), min_genotype_count=n).table for n in (5, 0))
+    guarded, bare = (
+        bl.scan(cohort_of(calls, trait), min_genotype_count=n, keep_outliers=True).table
+        for n in (5, 0)
+    )
     assert bare["log10_bf_recessive"][0] > 6
     assert guarded["log10_bf_average"][0] == pytest.approx(bare["log10_bf_additive"][0])
     assert guarded["probability_association"][0] < 0.01
@@ -157,7 +160,7 @@ def test_many_traits_share_a_pass_and_equal_their_own_scans(monkeypatch):
     cohorts = [replace(first, trait=trait + rng.normal(size=len(trait))) for _ in range(34)]
     cohorts.insert(3, cohort_of(copies[9:], trait[9:], columns[9:]))
     cohorts.append(replace(first, covariates=columns[:, :1]))
-    alone = [bl.scan(cohort).table for cohort in cohorts]
+    alone = [bl.scan(cohort) for cohort in cohorts]
     passes, blocks = [], scan_table.moment_blocks
 
     def counted(cohort, traits, threads):
@@ -166,7 +169,8 @@ def test_many_traits_share_a_pass_and_equal_their_own_scans(monkeypatch):
 
     monkeypatch.setattr(scan_table, "moment_blocks", counted)
     for together, expected in zip(bl.scan(cohorts), alone, strict=True):
-        assert_frame_equal(together.table, expected)
+        assert_frame_equal(together.table, expected.table)
+        assert together.summary["fingerprints"] == expected.summary["fingerprints"]
     assert passes == [32, 2, 1, 1]
 
 
