@@ -8,7 +8,7 @@ import xarray as xr
 
 from ..data.tables import listed
 from .findings import LIKELY, Findings, Hit, only_match
-from .results import summary, table
+from .results import as_frame, summary, table
 
 
 class FitFindings(Findings):
@@ -23,8 +23,11 @@ class FitFindings(Findings):
         self.chromosomes = self._columns["chromosome"]
         self.base_pairs, self.values = self._columns["base_pair_location"], self._columns["pip"]
         self.credible_sets = table(result, "credible_sets")
-        self._linkage, self._by_genotype = table(result, "linkage"), table(result, "by_genotype")
-        stored, regions = table(result, "leads"), table(result, "regions")
+        self._linkage, self._by_genotype = (
+            as_frame(result["linkage"]),
+            as_frame(result["by_genotype"]),
+        )
+        stored, regions = as_frame(result["leads"]), table(result, "regions")
         self.likely_regions = int((regions["probability"] >= LIKELY).sum())
         self.regions = regions[stored["region"]].with_columns(stored["lead"])
         self.leads = self.regions.filter(pl.col("probability") >= LIKELY)["lead"].to_list()
@@ -45,7 +48,7 @@ class FitFindings(Findings):
         )
 
     def quantiles(self) -> pl.DataFrame:
-        return table(self.result, "quantiles")
+        return as_frame(self.result["quantiles"])
 
     def choose(self, variant_id: str | None) -> int:
         if variant_id is None:

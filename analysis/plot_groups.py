@@ -14,6 +14,7 @@ from .close_ups import linkage_with_lead, trait_by_genotype
 from .findings import LIKELY, MOST_LEADS
 from .quantiles import p_value_quantiles
 from .regions import Regions
+from .results import along
 from .scan_scores import SMALLEST_P
 from .scan_summary import genomic_inflation
 
@@ -34,10 +35,10 @@ def plot_groups(
     p_values = _additive_tests(cohort, threads)
     tests = {"tests": len(p_values), "inflation": genomic_inflation(p_values) or np.nan}
     return {
-        "leads": _group("hit", leads.select("lead", "region")),
-        "linkage": _group("neighbour", pl.concat(linkage)),
-        "by_genotype": _group("genotype", pl.concat(genotypes)),
-        "quantiles": _group("rank", p_value_quantiles(-np.log10(p_values))).assign_attrs(tests),
+        "leads": along("hit", leads.select("lead", "region")),
+        "linkage": along("neighbour", pl.concat(linkage)),
+        "by_genotype": along("genotype", pl.concat(genotypes)),
+        "quantiles": along("rank", p_value_quantiles(-np.log10(p_values))).assign_attrs(tests),
     }
 
 
@@ -61,10 +62,6 @@ def _leads(regions: Regions, by_region: pl.DataFrame, variants: pl.DataFrame) ->
         .unique("lead", keep="first", maintain_order=True)  # Overlapping genes can share a lead.
         .head(MOST_LEADS)
     )
-
-
-def _group(dim: str, frame: pl.DataFrame) -> xr.Dataset:
-    return xr.Dataset({column.name: (dim, column.to_numpy()) for column in frame})
 
 
 def _additive_tests(cohort: Cohort, threads: int | None) -> Array:

@@ -39,7 +39,11 @@ def table(result: xr.DataTree, name: str) -> pl.DataFrame:
         raise InputError(
             f"This result has no table {name!r}, but {', '.join(table_names(result))}."
         )
-    columns = {str(column): values.to_numpy() for column, values in result[name].data_vars.items()}
+    return as_frame(result[name])
+
+
+def as_frame(group: Any) -> pl.DataFrame:
+    columns = {str(column): values.to_numpy() for column, values in group.data_vars.items()}
     return pl.DataFrame([_series(column, values) for column, values in columns.items()])
 
 
@@ -53,7 +57,11 @@ def add_to_summary(result: xr.DataTree, **entries: Any) -> None:
 
 
 def as_group(name: str, frame: pl.DataFrame) -> xr.Dataset:
-    return xr.Dataset({series.name: (TABLES[name], _values(series)) for series in frame})
+    return along(TABLES[name], frame)
+
+
+def along(dim: str, frame: pl.DataFrame) -> xr.Dataset:
+    return xr.Dataset({series.name: (dim, _values(series)) for series in frame})
 
 
 def _values(series: pl.Series) -> np.ndarray:
