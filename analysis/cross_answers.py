@@ -9,13 +9,17 @@ import xarray as xr
 from ..models.cross_space import LATENT, PARTNER
 from ..samplers.target import Target
 from .answers import PER_DRAW, PER_SLOT, Answers
+from .convergence import Verdict
+from .cross_close_ups import class_means
+from .cross_convergence import window_tables
 from .cross_states import prior_term_draws, term_draws
 from .cross_tables import cross_tables
+from .results import along
 from .trace import Trace
 
 
 def cross_answers(
-    model: pm.Model, target: Target, trace: Trace, settings: dict[str, Any]
+    model: pm.Model, target: Target, trace: Trace, verdict: Verdict, settings: dict[str, Any]
 ) -> Answers:
     space, cross, states = target.space, target.space.cohort, trace.by_chain(trace.draws.states)
     draws = term_draws(space, states, trace.by_chain(trace.described.effects[..., 0]))
@@ -37,4 +41,7 @@ def cross_answers(
     if space.sampled:
         slots["latent_calls"] = (*PER_SLOT, "word"), states[..., LATENT:]
     summary = {"variants": cross.marker_count, "loci": cross.locus_count}
-    return Answers(found.tables, posterior, slots, {}, summary | {"bayes_error": found.summary})
+    means = class_means(cross, found.tables["qtl"], found.tables["pairs"])
+    frames = window_tables(cross, verdict) | {"class_means": means}
+    groups = {name: along(f"{name}_row", frame) for name, frame in frames.items()}
+    return Answers(found.tables, posterior, slots, groups, summary | {"bayes_error": found.summary})

@@ -24,8 +24,25 @@ _WINDOW, _REGION = 5.0, 20.0  # cM
 def check_cross_convergence(
     cross: Cross, draws: TermDraws, scalars: Mapping[str, Array]
 ) -> Verdict:
-    names = _names(cross, Track.of(cross.loci).cells(_WINDOW)[1])
-    return check_convergence(scalars, window_draws(cross, draws), cross_regions(cross), names)
+    windows, names = window_draws(cross, draws), _window_names(cross)
+    return check_convergence(scalars, windows, cross_regions(cross), names)
+
+
+def window_tables(cross: Cross, verdict: Verdict) -> dict[str, pl.DataFrame]:
+    """What `diagnose` lists in place of a cohort's regions and variants."""
+    return {
+        f"{kind}_windows": pl.DataFrame(
+            {"name": names, "probability": figures.chain_probability.mean(axis=1)}
+        ).with_columns(**figures.columns("probability"))
+        for kind, names, figures in (
+            ("region", cross_regions(cross).names, verdict.regions),
+            ("variant", _window_names(cross), verdict.variants),
+        )
+    }
+
+
+def _window_names(cross: Cross) -> pl.Series:
+    return _names(cross, Track.of(cross.loci).cells(_WINDOW)[1])
 
 
 def cross_regions(cross: Cross) -> Regions:

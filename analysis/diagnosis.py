@@ -7,7 +7,7 @@ import polars as pl
 import xarray as xr
 
 from .convergence import MAX_RHAT, MIN_ESS, Verdict, scalar_figures
-from .results import summary, table
+from .results import as_frame, is_cross, summary
 
 _SELDOM_ACCEPTED = 0.005
 _SUFFIX = "_acceptance"
@@ -28,7 +28,7 @@ class Diagnosis:
     regions, variants
         Each one that any draw includes, largest error first: its `name` or `variant_id`, the
         `probability` (a variant's `pip`), `error`, `rhat`, `ess`, and `chain_0`, `chain_1`... with
-        the share of each chain's draws.
+        the share of each chain's draws. A cross has named windows of 20 cM and of 5 cM instead.
     moves
         `move`, its `acceptance`, and that of each chain.
     """
@@ -78,9 +78,12 @@ def _by_chain(values: np.ndarray) -> dict[str, np.ndarray]:
 
 def _probabilities(result: xr.DataTree, kind: str, name: str, estimate: str) -> pl.DataFrame:
     chains = result["chain_probability"][f"{kind}s"]
+    group = f"{kind}s"
+    if is_cross(result):
+        group, name, estimate = f"{kind}_windows", "name", "probability"
     figures = {figure: pl.col(f"{estimate}_{figure}") for figure in ("error", "rhat", "ess")}
     return (
-        table(result, f"{kind}s")[chains[kind].to_numpy()]
+        as_frame(result[group])[chains[kind].to_numpy()]
         .select(name, estimate, **figures)
         .hstack(pl.DataFrame(_by_chain(chains.to_numpy())))
         .sort("error", descending=True, maintain_order=True)

@@ -103,7 +103,7 @@ def assemble(
 ) -> xr.DataTree:
     population, seed = target.space.cohort, settings["seed"]
     if isinstance(population, Cross):
-        answers = cross_answers(model, target, trace, settings)
+        answers = cross_answers(model, target, trace, verdict, settings)
     else:
         answers = cohort_answers(model, target, trace, regions, verdict, settings, threads)
     converged = pl.Series([verdict.converged])

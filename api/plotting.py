@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
-from .analysis.plots import chains, comparisons, genome, hits, priors
-from .reporting import findings_of
+from .analysis.plots import chains, comparisons, crosses, genome, hits, priors, surface
+from .reporting import findings_of, of_cross
 
 if TYPE_CHECKING:
     from pymc import Model
@@ -42,6 +42,29 @@ def plot_genotypes(result: "DataTree | ScanResult", variant: str | None = None) 
     """The trait by a variant's genotype, adjusted for covariates. `variant` is `plot_region`'s."""
     findings = findings_of(result)
     return hits.by_genotype(findings, findings.hit(findings.choose(variant)))
+
+
+def plot_profile(result: "DataTree", family: str = "main") -> Figure:
+    """A cross's inclusion profile by kind of effect, with its peaks and their threshold.
+
+    `family` is "main", "pairs", or "by_" and the name of an environment.
+    """
+    return crosses.profile(of_cross(result), family)
+
+
+def plot_surface(result: "DataTree") -> Figure:
+    """The probability that two loci of a cross interact, for every pair."""
+    return surface.surface(of_cross(result))
+
+
+def plot_effects(result: "DataTree") -> Figure:
+    """The trait by genotype at a cross's declared QTL and its leading pairs."""
+    return crosses.effects(of_cross(result))
+
+
+def plot_bayes_error(result: "DataTree") -> Figure:
+    """A cross's Bayes error, pFDR and pFNR against the threshold, for each family of effects."""
+    return crosses.bayes_error(of_cross(result))
 
 
 def plot_prior(model: "Model", seed: int = 0) -> Figure:

@@ -20,17 +20,34 @@ def page_of(result: Any) -> Page:
         return scan_page(_scan_findings(result))
     from .analysis.comparison import Comparison
     from .analysis.report.comparison import comparison_page
+    from .analysis.report.cross import cross_page
     from .analysis.report.fit import fit_page
 
     if isinstance(result, Comparison):
         return comparison_page(result)
-    return fit_page(findings_of(result))
+    return cross_page(result) if _has(result, "profile") else fit_page(findings_of(result))
+
+
+def _has(result: Any, group: str) -> bool:
+    return group in getattr(result, "children", ())
+
+
+def of_cross(result: Any) -> Any:
+    if not _has(result, "profile"):
+        raise InputError(
+            "Expected the result of fitting a cross. For a cohort, see `plot_manhattan`."
+        )
+    return result
 
 
 def findings_of(result: Any) -> Any:
     if isinstance(result, ScanResult):
         return _scan_findings(result)
-    if "linkage" not in getattr(result, "children", ()):
+    if _has(result, "profile"):
+        raise InputError(
+            "This plot is for a cohort. For a cross, see `plot_profile` and `plot_effects`."
+        )
+    if not _has(result, "linkage"):
         raise InputError(
             f"Expected a result of `fit`, `summarize`, `load` or `scan`, but this "
             f"{type(result).__name__} is none. Pass draws from `pm.sample()` through `summarize`."

@@ -13,8 +13,9 @@ from scipy import stats
 from scipy.spatial import KDTree
 
 import bayesloci as bl
-from bayesloci.analysis.plots.genome import Track, distinct_points
+from bayesloci.analysis.plots.genome import Layout, distinct_points
 from bayesloci.analysis.plots.priors import posterior_quantities
+from bayesloci.analysis.results import as_frame
 from bayesloci.cli import main
 from bayesloci.scanning import ScanResult
 
@@ -150,7 +151,7 @@ def test_a_saved_result_gives_the_same_page(fitted, pages, render, tmp_path):
 
 def test_stored_linkage_and_genotypes_are_those_of_the_calls(cohort, fitted):
     lead = int(fitted["leads"]["lead"][0])
-    linkage = bl.table(fitted, "linkage").filter(lead=lead)
+    linkage = as_frame(fitted["linkage"]).filter(lead=lead)
     own = cohort.genotypes.copies(np.array([lead]))[:, 0]
     others = cohort.genotypes.copies(linkage["variant"].to_numpy())
     for r2, other in zip(linkage["r2"], others.T, strict=True):
@@ -193,6 +194,12 @@ def test_effect_sizes_are_slopes_on_the_allele_count(cohort):
     assert size == pytest.approx(slope.slope, abs=slope.stderr)
 
 
+def test_every_move_is_named(fitted):
+    (axes,) = bl.plot_acceptance(fitted).axes
+    names = [tick.get_text().replace(" ", "_") for tick in axes.get_xticklabels()]
+    assert names == bl.diagnose(fitted).moves["move"].to_list()
+
+
 def test_thinning_leaves_no_point_far_from_one_that_is_drawn():
     random = np.random.default_rng(0)
     x, y = random.random(300_000), random.random(300_000) ** 200
@@ -207,9 +214,9 @@ def test_thinning_leaves_no_point_far_from_one_that_is_drawn():
 def test_chromosomes_follow_one_another():
     chromosomes = np.array(["1", "1", "1", "2", "X", "X"])
     for positions in ([100, 200, 900, 5, 70, 80], [0] * 6):
-        track = Track.of(chromosomes, np.array(positions))
-        assert track.names.tolist() == ["1", "2", "X"]
-        assert (np.diff(track.x) > 0).all() and track.x[-1] == 1
+        layout = Layout.of(chromosomes, np.array(positions))
+        assert layout.names.tolist() == ["1", "2", "X"]
+        assert (np.diff(layout.x) > 0).all() and layout.x[-1] == 1
 
 
 def test_a_million_variants_make_a_small_page(scanned, render):

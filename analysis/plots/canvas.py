@@ -33,16 +33,27 @@ def panels(
     height: float,
     width: float = _WIDTH,
     left: float = _LEFT,
+    right: float = _RIGHT,
     gap: float = _LEFT + _RIGHT,
+    rows: int = 1,
 ) -> tuple[Figure, list[Axes]]:
-    """A row of axes. Their margins are fixed, because a layout engine doubles the drawing time."""
-    figure = Plot((width, height), dpi=110, facecolor="white", layout=_NO_LAYOUT)
-    unit = (width - left - _RIGHT - (len(shares) - 1) * gap) / sum(shares)
-    for share in shares:
-        box = (left / width, _BOTTOM / height, share * unit / width, 1 - (_TOP + _BOTTOM) / height)
-        _style(figure.add_axes(box))
-        left += share * unit + gap
+    """Rows of axes. Their margins are fixed, because a layout engine doubles the drawing time."""
+    figure = Plot((width, rows * height), dpi=110, facecolor="white", layout=_NO_LAYOUT)
+    unit = (width - left - right - (len(shares) - 1) * gap) / sum(shares)
+    tall = (1 - (_TOP + _BOTTOM) / height) / rows
+    for below in reversed(range(rows)):
+        x, y = left, (below + _BOTTOM / height) / rows
+        for share in shares:
+            _style(figure.add_axes((x / width, y, share * unit / width, tall)))
+            x += share * unit + gap
     return figure, figure.axes
+
+
+def grid(count: int, columns: int, **sizes: Any) -> tuple[Figure, list[Axes]]:
+    figure, every = panels([1] * columns, rows=-(-count // columns), **sizes)
+    for spare in every[count:]:
+        spare.remove()
+    return figure, every[:count]
 
 
 def _style(axes: Axes) -> None:
@@ -59,12 +70,15 @@ def label(axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
     axes.set_title(title, loc="left", y=1.0, pad=9, color=INK, size=NORMAL, weight="bold")
 
 
-def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:
-    """One line above the axes, where it hides no data."""
+def legend(axes: Axes, entries: Sequence[tuple[Any, str]], inside: bool = False) -> None:
+    """One line above the data: beside the title, or under it where the axes are narrow."""
+    if inside:
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, high + 0.12 * (high - low))
     axes.legend(
         *zip(*entries, strict=True),
         loc="lower right",
-        bbox_to_anchor=(1, 1.02),
+        bbox_to_anchor=(1, 0.92 if inside else 1.02),
         ncols=len(entries),
         frameon=False,
         fontsize=SMALL,
@@ -78,12 +92,12 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]]) -> None:
 
 
 def dots(axes: Axes, x: Any, y: Any, colour: str, size: float = 4, **settings: Any) -> Any:
-    settings = {"marker": "o", "mew": 0} | settings
-    return axes.plot(x, y, ls="", color=colour, ms=size, **settings)[0]
+    style: dict[str, Any] = {"marker": "o", "mew": 0, **settings}
+    return axes.plot(x, y, ls="", color=colour, ms=size, **style)[0]
 
 
-def guide(axes: Axes, height: float) -> None:
-    axes.axhline(height, color=RULE, lw=0.7, ls=(0, (4, 3)), zorder=1)
+def guide(axes: Axes, height: float) -> Any:
+    return axes.axhline(height, color=RULE, lw=0.7, ls=(0, (4, 3)), zorder=1)
 
 
 def diagonal(axes: Axes) -> None:

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from ...data.compiled import Array
 from ...data.errors import InputError
+from ..results import is_cross
 from .canvas import BLUE, MUTED, SMALL, diagonal, dots, label, legend, panels, plain, series_colour
 
 if TYPE_CHECKING:
@@ -39,9 +40,17 @@ def traces(result: "DataTree", var_names: Sequence[str] = tuple(NAMES)) -> Figur
 
 def chain_against_chain(result: "DataTree") -> Figure:
     figure, row = panels((1, 1), height=3.2)
-    for axes, kind in zip(row, ("regions", "variants"), strict=True):
-        _agreement(axes, result["chain_probability"][kind].to_numpy().T, kind.capitalize())
+    for axes, (kind, name) in zip(row, units(result).items(), strict=True):
+        by_chain = result["chain_probability"][f"{kind}s"].to_numpy().T
+        _agreement(axes, by_chain, f"{name[0].upper()}{name[1:]}s")
     return figure
+
+
+def units(result: "DataTree") -> dict[str, str]:
+    """What the convergence checks' regions and variants are in this result."""
+    if is_cross(result):
+        return {"region": "20 cM window", "variant": "5 cM window"}
+    return {"region": "region", "variant": "variant"}
 
 
 def _agreement(axes: Axes, by_chain: Array, title: str) -> None:
@@ -66,7 +75,8 @@ def acceptance(moves: pl.DataFrame) -> Figure:
     if moves.is_empty():
         raise InputError("This result has no acceptance rates in its sample_stats.")
     figure, (axes,) = panels(height=2.1)
-    bars = axes.bar(moves["move"].to_list(), moves["acceptance"].to_numpy(), 0.4, color=BLUE)
+    bars = axes.bar(range(len(moves)), moves["acceptance"].to_numpy(), 0.4, color=BLUE)
+    axes.set_xticks(range(len(moves)), moves["move"].str.replace_all("_", " ").to_list())
     axes.bar_label(bars, fmt="{:.1%}", padding=2, color=MUTED, size=SMALL)
     axes.set(ylim=(0, 1.1), yticks=(0, 0.5, 1))
     label(axes, "Move", "Share accepted", "Acceptance")

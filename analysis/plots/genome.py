@@ -28,7 +28,7 @@ _LETTER = 0.0085  # its width, as a share of the axes
 _NAMED_LEADS = 12
 
 
-class Track(NamedTuple):
+class Layout(NamedTuple):
     """Chromosomes laid end to end, between 0 and 1."""
 
     x: Array
@@ -36,7 +36,7 @@ class Track(NamedTuple):
     names: Array
 
     @staticmethod
-    def of(chromosomes: Array, positions: Array) -> "Track":
+    def of(chromosomes: Array, positions: Array) -> "Layout":
         changes = np.flatnonzero(chromosomes[1:] != chromosomes[:-1]) + 1
         starts = np.array([0, *changes, len(chromosomes)])
         steps = np.diff(positions, prepend=positions[0]).astype(float)
@@ -45,16 +45,20 @@ class Track(NamedTuple):
             steps[1:] = 1
         steps[changes] = steps.sum() * min(_GAP, 0.2 / len(starts))
         x = steps.cumsum()
-        return Track(x / (x[-1] or 1), starts, chromosomes[starts[:-1]])
+        return Layout(x / (x[-1] or 1), starts, chromosomes[starts[:-1]])
 
-    def label_chromosomes(self, axes: Axes) -> None:
-        """Name as many as there is room for."""
+    def ticks(self, width: float = 1) -> dict[float, str]:
+        """As many names as there is room for, on axes that take this share of a figure."""
         middles = (self.x[self.starts[:-1]] + self.x[self.starts[1:] - 1]) / 2
         ticks, taken = {}, -np.inf
         for middle, name in zip(middles, self.names, strict=True):
-            half = _LETTER * (min(len(name), 12) + 0.3) / 2
+            half = _LETTER / width * (min(len(name), 12) + 0.3) / 2
             if middle - half >= taken:
                 ticks[middle], taken = plain(name, 12), middle + half
+        return ticks
+
+    def label_chromosomes(self, axes: Axes) -> None:
+        ticks = self.ticks()
         axes.set_xticks(list(ticks), list(ticks.values()))
         axes.tick_params("x", length=0)
         axes.set_xlim(-0.01, 1.01)
@@ -62,18 +66,18 @@ class Track(NamedTuple):
 
 def manhattan(findings: Findings) -> Figure:
     figure, (axes,) = panels(height=3.1)
-    track, values = Track.of(findings.chromosomes, findings.base_pairs), findings.values
+    layout, values = Layout.of(findings.chromosomes, findings.base_pairs), findings.values
     top = findings.ceiling or np.fmax.reduce(values, initial=max(findings.threshold, 1))
     heights = np.maximum(values, 0)
-    shown = distinct_points(track.x, heights / top)
-    odd = np.searchsorted(track.starts, shown, "right") % 2 == 1
+    shown = distinct_points(layout.x, heights / top)
+    odd = np.searchsorted(layout.starts, shown, "right") % 2 == 1
     for some, colour in ((shown[odd], BLUE), (shown[~odd], LIGHT_BLUE)):
-        dots(axes, track.x[some], heights[some], colour, 3.2, rasterized=True)
-    dots(axes, track.x[findings.leads], heights[findings.leads], ACCENT, 5.5)
+        dots(axes, layout.x[some], heights[some], colour, 3.2, rasterized=True)
+    dots(axes, layout.x[findings.leads], heights[findings.leads], ACCENT, 5.5)
     guide(axes, findings.threshold)
-    _name_leads(axes, findings, track.x, heights / top)
+    _name_leads(axes, findings, layout.x, heights / top)
     axes.set_ylim(-0.02 * top, 1.07 * top)
-    track.label_chromosomes(axes)
+    layout.label_chromosomes(axes)
     label(axes, "Chromosome", findings.measure)
     return figure
 
@@ -104,6 +108,7 @@ def _name_leads(axes: Axes, findings: Findings, x: Array, y: Array) -> None:
                 ha="center",
                 color=INK,
                 size=SMALL,
+                bbox={"fc": "white", "lw": 0, "pad": 0.6, "alpha": 0.85},
             )
 
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...data.compiled import Array
+from ..results import is_cross
 from .canvas import BLUE, PALE, label, legend, panels
 from .chains import NAMES
 
@@ -36,6 +37,8 @@ def _flat(draws: Any) -> dict[str, Array]:
 
 def posterior_quantities(result: "DataTree") -> Quantities:
     """With `effect_size` as `prior_implications` defines it, for a locus of each draw in turn."""
+    if is_cross(result):
+        return _flat(result["posterior"])
     posterior, variants = result["posterior"], result["variants"]
     sizes = posterior["model_size"].to_numpy()
     chain, draw = np.nonzero(sizes)
@@ -53,8 +56,9 @@ def posterior_quantities(result: "DataTree") -> Quantities:
 
 def distributions(series: list[tuple[str, Quantities, str]], fill: bool = True) -> Figure:
     """A panel for each quantity, with a histogram for each name, draws and colour of `series`."""
-    figure, row = panels([1] * len(_AXES), height=2.4, left=0.2, gap=0.4)
-    for axes, (quantity, title) in zip(row, _AXES.items(), strict=True):
+    titles = {quantity: title for quantity, title in _AXES.items() if quantity in series[-1][1]}
+    figure, row = panels([1] * len(titles), height=2.4, left=0.2, gap=0.4)
+    for axes, (quantity, title) in zip(row, titles.items(), strict=True):
         entries = [
             (_histogram(axes, draws.get(quantity, np.empty(0)), colour, fill), name)
             for name, draws, colour in series

@@ -8,8 +8,8 @@ from ..comparison import Comparison
 from ..plots import comparisons
 from ..region_changes import LIKELY, NOTABLE, STRONG
 from ..results import summary
-from .fit import prior_sentence, sampling_sentence
 from .page import Banner, Column, Page, Picture, Section, Table, Tile, counted
+from .runs import prior_sentence, sampling_sentence
 from .sections import data_line, data_paragraph
 
 _MOST_ROWS = 120

@@ -1,22 +1,25 @@
 """The report of a fit."""
 
-from functools import partial
 from typing import Any
 
 import polars as pl
 
-from ..convergence import MAX_REGION_ERROR, MAX_RHAT, MAX_VARIANT_ERROR, MIN_CHAINS, MIN_ESS
-from ..diagnosis import diagnose
 from ..findings import LIKELY, MOST_LEADS
 from ..fit_findings import FitFindings
-from ..plots import chains, priors
-from .page import Banner, Column, Page, Picture, Section, Table, Tile, counted, filled
+from .page import Column, Page, Section, Table, Tile, counted
+from .runs import (
+    convergence_section,
+    estimate_tile,
+    methods_section,
+    prior_section,
+    prior_sentence,
+    sampling_sentence,
+    verdict,
+)
 from .sections import (
     LEAD_COLUMNS,
     close_up_section,
     data_line,
-    data_paragraph,
-    details,
     genome_section,
     inflation_warnings,
 )
@@ -30,13 +33,7 @@ _REGION_COLUMNS = (
     *LEAD_COLUMNS,
     Column("Type", "{best_type}", numeric=False),
     Column("Effect (SD)", "{beta:.3g} ({beta_sd:.2g})"),
-    Column("Credible sets", "{sets}", numeric=False),
-)
-_CHECK_COLUMNS = (
-    Column("Quantity", "{name}", numeric=False),
-    Column("R-hat", "{rhat:.3f}"),
-    Column("Bulk ESS", "{ess_bulk:,.0f}"),
-    Column("Tail ESS", "{ess_tail:,.0f}"),
+    Column("Sets (size)", "{sets}", numeric=False),
 )
 _REGION_RULES = {"ld": "blocks of linkage disequilibrium", "map": "set by gaps in the genetic map"}
 
@@ -54,49 +51,23 @@ def fit_page(findings: FitFindings) -> Page:
             "data; the model does not use them.",
         ),
         close_up_section(findings, "The band is the region, and outlines mark 95% credible sets."),
-        prior_section(findings.result),
-        convergence_section(findings.result, summary),
-        Section(
-            "Methods",
-            [
-                _methods(findings.result, summary),
-                data_paragraph(summary["data"]),
-                details("Settings", summary["settings"]),
-                details("Inputs", summary.get("inputs", {})),
-                details("Versions", summary["versions"]),
-            ],
+        prior_section(
+            findings.result,
+            "An effect is that of one included locus, in SDs of what the covariates leave of the "
+            "trait.",
         ),
+        convergence_section(findings.result, summary),
+        methods_section(_methods(findings.result, summary), summary),
     ]
     sets = counted(findings.credible_sets["set"].n_unique(), "credible set")
     tiles = [
         Tile("Likely regions", f"{findings.likely_regions:,}", f"and {sets}"),
-        *estimate_tiles(summary),
+        estimate_tile("Number of loci", summary["model_size"], 1, 0),
+        estimate_tile("Heritability", summary["heritability"], 3, 3),
+        estimate_tile("Of which dominance", summary["heritability_dominance"], 3, 3),
     ]
     banner = verdict(summary, inflation_warnings(findings))
     return Page("fit", findings.trait["name"], data_line(summary["data"]), banner, tiles, sections)
-
-
-def verdict(summary: dict[str, Any], warnings: list[str]) -> Banner:
-    checks = summary["convergence"]
-    run = f"{counted(checks['chains'], 'chain')} of {counted(checks['draws'], 'draw')}"
-    if summary["converged"]:
-        return Banner("caution" if warnings else "good", f"Converged: {run}.", warnings)
-    cause = " at the time limit" if summary["settings"].get("timed_out") else ""
-    headline = f"Not converged{cause}: {run}. Do not rely on these results."
-    return Banner("bad", headline, [*checks["problems"], *warnings])
-
-
-def estimate_tiles(summary: dict[str, Any]) -> list[Tile]:
-    def tile(title: str, name: str, digits: int, interval_digits: int) -> Tile:
-        mean, lower, upper = (summary[name][key] for key in ("mean", "lower", "upper"))
-        interval = f"95% interval {lower:.{interval_digits}f} to {upper:.{interval_digits}f}"
-        return Tile(title, f"{mean:.{digits}f}", interval)
-
-    return [
-        tile("Number of loci", "model_size", 1, 0),
-        tile("Heritability", "heritability", 3, 3),
-        tile("Of which dominance", "heritability_dominance", 3, 3),
-    ]
 
 
 def _region_table(findings: FitFindings) -> Table:
@@ -109,7 +80,8 @@ def _region_table(findings: FitFindings) -> Table:
     caption += (
         " Type A is additive, and AH has dominance too. The effect is the allele's, in the trait's "
         "units, averaged over models with and without the lead, so a low PIP shrinks it. "
-        "Everything is in regions.tsv, variants.tsv and credible_sets.tsv."
+        "Sets are 95% credible sets. Everything is in regions.tsv, variants.tsv and "
+        "credible_sets.tsv."
     )
     return Table(_REGION_COLUMNS, rows, caption)
 
@@ -120,53 +92,13 @@ def _region_row(findings: FitFindings, region: dict[str, Any]) -> dict[str, Any]
         pl.col("base_pair_location").is_between(region["start"], region["end"]),
     )
     sizes = dict(members.select("set", "set_size").iter_rows())
-    sets = ", ".join(f"#{number} ({counted(size, 'variant')})" for number, size in sizes.items())
+    sets = ", ".join(f"#{number} ({size:,})" for number, size in sizes.items())
     span = "{chromosome}:{start}-{end}".format(**region)
     place = "{chromosome}:{start:,}-{end:,}".format(**region)
     place = place if region["name"] == span else f"{region['name']}, {place}"
     bound = "≥ " if region["probability"] == 1 else ""
     shown = {"place": place, "sets": sets or "none", "bound": bound}
     return findings.variant(region["lead"]) | region | shown
-
-
-def prior_section(result: Any) -> Section:
-    caption = (
-        "Each is scaled to the same height, and its top 1% is left out. An effect is that of one "
-        "included locus, in SDs of what the covariates leave of the trait."
-    )
-    if "prior" not in result:
-        caption += " This model's prior cannot be drawn from, so only the posterior is shown."
-    picture = Picture(partial(priors.prior_and_posterior, result), "Prior and posterior", caption)
-    return Section("Prior and posterior", [picture])
-
-
-def convergence_section(result: Any, summary: dict[str, Any]) -> Section:
-    checks, diagnosis = summary["convergence"], diagnose(result)
-    rows = [{"name": chains.NAMES.get(name, name)} | row for name, row in checks["scalars"].items()]
-    errors = [
-        filled(f"{{error:.3f}} for a {kind} ({{name}})", checks[f"worst_{kind}"])
-        for kind in ("region", "variant")
-    ]
-    rule = (
-        f"The largest Monte Carlo error of a probability is {' and '.join(errors)}. A run has "
-        f"converged with {MIN_CHAINS} or more chains, R-hat at most {MAX_RHAT}, an ESS of at least "
-        f"{MIN_ESS}, and errors of at most {MAX_REGION_ERROR} and {MAX_VARIANT_ERROR}."
-    )
-    parts: list[str | Table | Picture] = [
-        *diagnosis.advice,
-        Table(_CHECK_COLUMNS, rows, rule),
-        Picture(partial(chains.traces, result), "Traces", "Each colour is a chain, after tuning."),
-    ]
-    if checks["chains"] > 1:
-        caption = "Chains that have found the same posterior lie along the line."
-        draw = partial(chains.chain_against_chain, result)
-        parts.append(Picture(draw, "Chain against chain", caption))
-    if len(diagnosis.moves):
-        caption = "Moves that make large changes are seldom accepted, even in a healthy run."
-        parts.append(
-            Picture(partial(chains.acceptance, diagnosis.moves), "Acceptance by move", caption)
-        )
-    return Section("Convergence", parts)
 
 
 def _methods(result: Any, summary: dict[str, Any]) -> str:
@@ -180,25 +112,4 @@ def _methods(result: Any, summary: dict[str, Any]) -> str:
         "A region's probability is the share of draws that include any of its "
         f"variants{f', and regions are {rule}' if rule else ''}. Heritability is the share of the "
         "trait's variance that the included loci explain."
-    )
-
-
-def prior_sentence(result: Any, summary: dict[str, Any]) -> str:
-    prior, types = summary["prior"], result["slots"]["declared_type"].attrs["names"].split(",")
-    name = "declared in PyMC" if prior["name"] == "own" else f"bayesloci's {prior['name']}"
-    if {"expected_loci", "heritability"} <= (chosen := prior["hyperparameters"]).keys():
-        name += ", for {expected_loci:g} loci and a heritability of {heritability:g}".format(
-            **chosen
-        )
-    laws = "; ".join(f"{variable} ~ {law}" for variable, law in prior["distributions"].items())
-    return f"The prior was {name}: {laws}. Types of effect: {', '.join(types)}."
-
-
-def sampling_sentence(summary: dict[str, Any]) -> str:
-    settings, checks = summary["settings"], summary["convergence"]
-    tuning = f" after {settings['tune']:,} of tuning" if "tune" in settings else ""
-    thinning = f", thinned by {settings['thinning']}" if settings.get("thinning", 1) > 1 else ""
-    return (
-        f"The posterior was sampled by {counted(checks['chains'], 'Markov chain')} of "
-        f"{counted(checks['draws'], 'draw')}{tuning}{thinning}, with seed {summary['seed']}."
     )

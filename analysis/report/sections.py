@@ -24,12 +24,17 @@ def data_line(account: Mapping[str, Any]) -> str:
     if trait["type"] == "binary":
         samples += " ({cases:,} cases, {controls:,} controls)".format(**trait)
     covariates = counted(len(account["covariates"]), "covariate")
-    return f"{samples} · {counted(account['variants']['kept'], 'variant')} · {covariates}"
+    what = _genotyped(account)
+    return f"{samples} · {counted(account[what]['kept'], what[:-1])} · {covariates}"
+
+
+def _genotyped(account: Mapping[str, Any]) -> str:
+    return "markers" if "markers" in account else "variants"
 
 
 def data_paragraph(account: Mapping[str, Any]) -> str:
     sentences = []
-    for what in ("samples", "variants"):
+    for what in ("samples", _genotyped(account)):
         counts = account[what]
         why = f" (left out: {reasons(counts['left_out'])})" if counts["left_out"] else ""
         sentences.append(f"Of {counts['read']:,} {what}, {counts['kept']:,} were analysed{why}.")
