@@ -52,6 +52,11 @@ CLAIMS = {
         "draws['posterior']['heterozygote'].quantile([0.055, 0.945]).prod() < 0",
         "abs(robust_draws['posterior']['beta'].mean() - hit['beta']) < hit['beta_sd']",
     ],
+    "6_interacting_qtl_in_a_cross": [
+        "qtl.select('chromosome', 'environment').rows() == [('1', None), ('2', None), ('1', 'E1')]",
+        "pairs.filter('declared').select('chromosome_1', 'chromosome_2').rows() == [('3', '4')]",
+        "bl.table(result, 'architectures')['probability'][0] < 0.8",
+    ],
 }
 
 
