@@ -8,6 +8,7 @@ import xarray as xr
 from ..models.space import CALLS
 from ..samplers.target import Target
 from .answers import PER_DRAW, PER_SLOT, Answers
+from .bayes_error import declare_regions
 from .convergence import Verdict
 from .credible_sets import credible_sets
 from .heritability import SCALARS
@@ -33,6 +34,8 @@ def cohort_answers(
     variants = variant_table(target, trace, seed, threads)
     pip, priors = variants["pip"].to_numpy(), region_priors(model, target, regions, seed)
     by_region = region_table(cohort, regions, included, types, space.reported_types, pip, priors)
+    found = declare_regions(by_region["probability"], prior=priors, cost=settings["cost"])
+    by_region = by_region.with_columns(declared=found.declared)
     tables = {
         "variants": variants.with_columns(**verdict.variants.columns("pip")),
         "regions": by_region.with_columns(**verdict.regions.columns("probability")),
@@ -49,4 +52,6 @@ def cohort_answers(
         slots["latent_calls"] = (*PER_SLOT, "word"), trace.by_chain(trace.draws.states[..., CALLS:])
     posterior = xr.Dataset({name: (PER_DRAW, trace.scalar(name)) for name in SCALARS})
     groups = plot_groups(cohort, regions, tables, threads)
-    return Answers(tables, posterior, slots, groups, {"variants": cohort.variant_count})
+    bayes_error = {"cost": settings["cost"], **found.to_dict()}
+    summary = {"variants": cohort.variant_count, "bayes_error": bayes_error}
+    return Answers(tables, posterior, slots, groups, summary)

@@ -37,6 +37,17 @@ def test_it_converges_on_the_planted_loci(simulation, result):
         assert share > 0.95 if locus["type"] == "H" else share < 0.8
 
 
+def test_the_regions_of_the_strong_loci_are_declared(simulation, result):
+    found, regions = bl.summary(result)["bayes_error"], bl.table(result, "regions")
+    declared = regions.filter("declared")
+    assert regions["declared"].equals(regions["probability"] >= found["threshold"])
+    assert found["declared"] == len(declared) <= len(simulation.truth)
+    assert found["pfdr"] == pytest.approx(1 - declared["probability"].mean())
+    strong = simulation.truth.filter(pl.col("variance_explained") > 0.05)
+    inside = pl.col("base_pair_location").is_between("start", "end")
+    assert len(strong.join(declared, on="chromosome").filter(inside)) == len(strong)
+
+
 def test_heritability_is_that_of_the_stored_effects(simulation, result):
     cohort, calls = simulation.cohort, calls_of(simulation.cohort)
     variant_of_row = dict(zip(cohort.variants["row"], range(cohort.variant_count), strict=True))
