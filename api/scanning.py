@@ -106,7 +106,7 @@ def stream_scan(
 
 def _fingerprints(cohorts: Sequence[Cohort]) -> list[dict[str, str]]:
     """The traits of a pass share all else, which is slow to hash."""
-    hashes = {}
+    hashes: dict[int, dict[str, str]] = {}
     for positions in shared_passes(cohorts):
         shared = fingerprints(cohorts[positions[0]])
         hashes |= {at: shared | {"trait": digest(cohorts[at].trait)} for at in positions}
