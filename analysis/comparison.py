@@ -14,13 +14,13 @@ from ..data.errors import InputError
 from .bridge import BayesFactor, bayes_factor, obstacle
 from .convergence import scalar_figures
 from .fitted import Fitted
-from .heritability import SCALARS
 from .predictive import LEAST_DRAWS, Effort, Pointwise, choose_folds, importance_estimates, refit
 from .region_changes import region_changes
-from .results import summary
+from .results import is_cross, summary
 from .sensitivity import sensitivity_table
 
 _SHOWN = 10
+_BAYES_FACTOR = "log10 Bayes factor {log10_bf:.2f} (error {error:.2g})."
 _DEFAULT_TUNE = 500
 _LEAST_GAIN = 4  # Below this, the difference's standard error is unreliable (Sivula et al. 2020).
 _PREDICTIVE = {
@@ -51,7 +51,7 @@ class Comparison:
         For each prior and each region that reaches 0.1 under any: `name`, `chromosome`, `start`,
         `end`, `prior`, `lead_variant`, `probability`, `error`, `conclusion`; the `difference` from
         the reference and `difference_error`; whether it `differs` beyond Monte Carlo error, and
-        whether the conclusion has `changed` too.
+        whether the conclusion has `changed` too. A cross's regions are its declared intervals.
     predictive
         Best first: `prior`, `elpd`, `se`, `elpd_diff` from the best, `dse`, the stacking `weight`,
         whether it is clearly `worse`, and the samples that were `refitted` or stay `unreliable`.
@@ -90,10 +90,8 @@ class Comparison:
             figures = "the elpd differs by {elpd_diff:.1f} (SE {dse:.1f})".format(**row)
             lines.append(f"{row['prior']} {verb} {self.predictive['prior'][0]}: {figures}.")
         for row in self.bayes_factors.iter_rows(named=True):
-            figures = row[
-                "note"
-            ] or "log10 Bayes factor {log10_bf:.2f} (error {error:.2g}).".format(**row)
-            lines.append(f"{row['prior']} against {row['against']}: {figures}")
+            figures = "{note}" if row["note"] else _BAYES_FACTOR
+            lines.append(("{prior} against {against}: " + figures).format(**row))
         return lines + self._changes()
 
     def _changes(self) -> list[str]:
@@ -134,7 +132,7 @@ def check_comparable(results: Mapping[str, xr.DataTree]) -> None:
                 f"'{first_name}' and '{name}' were fitted to different data: they differ in their "
                 f"{', '.join(parts)}. Priors can be compared only on the same data."
             )
-        if not np.array_equal(result["regions"]["name"], first["regions"]["name"]):
+        if not (is_cross(first) or result["regions"]["name"].equals(first["regions"]["name"])):
             raise InputError(
                 f"'{first_name}' and '{name}' have different regions. Fit both with the same "
                 "`regions` (--regions)."
@@ -175,9 +173,13 @@ def _by_prior(tables: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
     )
 
 
+def _has_interval(entry: Any) -> bool:
+    return isinstance(entry, dict) and "lower" in entry
+
+
 def _posterior_table(result: xr.DataTree) -> pl.DataFrame:
     found, rows = summary(result), []
-    for name in SCALARS:
+    for name in (name for name in result["posterior"].data_vars if _has_interval(found.get(name))):
         error = scalar_figures(result["posterior"][name].to_numpy().astype(float)).error
         rows.append({"quantity": name, "error": error, **found[name]})
     return pl.DataFrame(rows).select("quantity", "mean", "error", "sd", "lower", "upper")

@@ -7,6 +7,7 @@ import polars as pl
 import xarray as xr
 
 from .convergence import MAX_RHAT, MIN_ESS, Verdict, scalar_figures
+from .qtl_intervals import declared_intervals
 from .results import as_frame, is_cross, summary
 
 _SELDOM_ACCEPTED = 0.005
@@ -29,6 +30,8 @@ class Diagnosis:
         Each one that any draw includes, largest error first: its `name` or `variant_id`, the
         `probability` (a variant's `pip`), `error`, `rhat`, `ess`, and `chain_0`, `chain_1`... with
         the share of each chain's draws. A cross has named windows of 20 cM and of 5 cM instead.
+    intervals
+        A cross's declared intervals, with the columns of `regions`. None for a cohort.
     moves
         `move`, its `acceptance`, and that of each chain.
     """
@@ -39,6 +42,7 @@ class Diagnosis:
     scalars: pl.DataFrame
     regions: pl.DataFrame
     variants: pl.DataFrame
+    intervals: pl.DataFrame | None
     moves: pl.DataFrame
 
     def __repr__(self) -> str:
@@ -58,6 +62,7 @@ def diagnose(result: xr.DataTree) -> Diagnosis:
         scalars,
         _probabilities(result, "region", "name", "probability"),
         _probabilities(result, "variant", "variant_id", "pip"),
+        _intervals(result) if is_cross(result) else None,
         moves,
     )
 
@@ -88,6 +93,17 @@ def _probabilities(result: xr.DataTree, kind: str, name: str, estimate: str) -> 
         .hstack(pl.DataFrame(_by_chain(chains.to_numpy())))
         .sort("error", descending=True, maintain_order=True)
     )
+
+
+def _intervals(result: xr.DataTree) -> pl.DataFrame:
+    intervals = declared_intervals([result])
+    figures = intervals.precision(result)
+    return intervals.places.select(
+        "name",
+        probability=figures.chain_probability.mean(axis=1),
+        **{figure: getattr(figures, figure) for figure in ("error", "rhat", "ess")},
+        **_by_chain(figures.chain_probability),
+    ).sort("error", descending=True, maintain_order=True)
 
 
 def _scalars(result: xr.DataTree) -> pl.DataFrame:

@@ -31,7 +31,6 @@ def with_log_densities(
     model: pm.Model,
     target: Target,
     trace: Trace,
-    threads: int | None,
 ) -> dict[str, xr.Dataset]:
     """Add `log_prior`, `log_likelihood` if it is small, and two more variables of `slots`.
 

@@ -7,7 +7,8 @@ import polars as pl
 import xarray as xr
 from scipy.special import ndtri
 
-from .results import table
+from .qtl_intervals import Intervals, declared_intervals
+from .results import is_cross, table
 
 NOTABLE, LIKELY, STRONG = 0.1, 0.5, 0.9
 _FALSE_ALARMS = 0.01  # the chance that Monte Carlo error alone makes any region differ
@@ -19,8 +20,11 @@ def region_changes(results: Mapping[str, xr.DataTree]) -> pl.DataFrame:
 
     `difference` is from the first prior. `differs` says that it is beyond Monte Carlo error,
     allowing for the number of rows, and `changed` that the `conclusion` is another too.
+    A cross's regions are the intervals that any of the results declares.
     """
-    tables = {name: _figures(result) for name, result in results.items()}
+    crosses = all(map(is_cross, results.values()))
+    intervals = declared_intervals(results.values()) if crosses else None
+    tables = {name: _figures(result, intervals) for name, result in results.items()}
     notable = np.max([each["probability"] for each in tables.values()], axis=0) >= NOTABLE
     first = next(iter(tables.values())).filter(notable)
     limit = -ndtri(_FALSE_ALARMS / 2 / max(notable.sum() * (len(tables) - 1), 1))
@@ -41,10 +45,20 @@ def region_changes(results: Mapping[str, xr.DataTree]) -> pl.DataFrame:
     return pl.concat(parts).sort("region", maintain_order=True).drop("region")
 
 
-def _figures(result: xr.DataTree) -> pl.DataFrame:
+def _interval_table(result: xr.DataTree, intervals: Intervals) -> pl.DataFrame:
+    figures = intervals.precision(result)
+    return intervals.places.with_columns(
+        lead_variant=intervals.lead_loci(result),
+        probability=figures.chain_probability.mean(axis=1),
+        probability_error=figures.error,
+    )
+
+
+def _figures(result: xr.DataTree, intervals: Intervals | None) -> pl.DataFrame:
+    regions = _interval_table(result, intervals) if intervals else table(result, "regions")
     draws = result["posterior"].sizes["chain"] * result["posterior"].sizes["draw"]
     probability = pl.col("probability")
-    return table(result, "regions").select(
+    return regions.select(
         *_PLACE,
         "lead_variant",
         "probability",

@@ -114,8 +114,8 @@ def assemble(
     draw_labels = {"chain": np.arange(trace.chains), "draw": np.arange(trace.length)}
     for name, dataset in _draw_groups(target, trace, declared, answers).items():
         groups[name] = dataset.assign_coords(draw_labels)
+    groups = with_log_densities(groups, model, target, trace)
     if isinstance(population, Cohort):
-        groups = with_log_densities(groups, model, target, trace, threads)
         groups |= prior_group(model, seed)
     groups["chain_probability"] = chain_group(verdict)
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", population.trait)})

@@ -7,51 +7,65 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from inspect import signature
 from pathlib import Path
+from typing import Any
 
 import pymc as pm
 import xarray as xr
 
 from .analysis.results import summary
+from .cross_options import CrossOptions
 from .data.cohort import Cohort
+from .data.cross import Cross
 from .data.errors import InputError
 from .data.fingerprints import fingerprints
 from .model_file import read_model
 from .models.elicited import Settings
 from .models.loci import DEFAULT_SLOTS
 from .models.priors import PRIORS, named_model
+from .models.shriner import shriner
 from .options import DataOptions
 
 
-def recorded_cohort(results: Iterable[xr.DataTree], threads: int | None) -> Cohort:
+def recorded_cohort(results: Iterable[xr.DataTree], threads: int | None) -> Cohort | Cross:
     """Read the data again, from the first record of the files that still gives the same data."""
     problem = "no result records which files they came from"
     for found in map(summary, results):
         if "inputs" not in found:
             continue
-        names = {field.name for field in fields(DataOptions)} & found["inputs"].keys()
+        data, cross = (_options(kind, found["inputs"]) for kind in (DataOptions, CrossOptions))
         try:
-            cohort = DataOptions(**{name: found["inputs"][name] for name in names}).cohort(threads)
+            cohort = cross.read(data) if cross.cross else data.cohort(threads)
         except (InputError, OSError) as error:
             problem = str(error).rstrip(".")
             continue
         if fingerprints(cohort) == found["fingerprints"]:
             return cohort
-        problem = f"{found['inputs']['bfile']}, or a table read with it, has changed since the fit"
+        problem = f"{cross.cross or data.bfile}, or a table read with it, has changed since the fit"
     raise InputError(f"The data cannot be read again: {problem}.")
+
+
+def _options(kind: Any, inputs: Mapping[str, Any]) -> Any:
+    return kind(
+        **{field.name: inputs[field.name] for field in fields(kind) if field.name in inputs}
+    )
 
 
 def has_named_prior(result: xr.DataTree) -> bool:
     """Whether the result's settings are enough to declare its model."""
     found = summary(result)
-    return found["prior"]["name"] in PRIORS and "model" not in found.get("inputs", ())
+    named = found["prior"]["name"] in (*PRIORS, shriner.__name__)
+    return named and "model" not in found.get("inputs", ())
 
 
-def named_prior_model(result: xr.DataTree, cohort: Cohort) -> pm.Model:
-    found = summary(result)
+def named_prior_model(result: xr.DataTree, cohort: Cohort | Cross) -> pm.Model:
+    found, slots = summary(result), max(DEFAULT_SLOTS, result["slots"].sizes["slot"])
+    if isinstance(cohort, Cross):
+        wanted = signature(shriner).parameters.keys() & found["settings"].keys()
+        return shriner(cohort, **{key: found["settings"][key] for key in wanted} | {"slots": slots})
     name = found["prior"]["name"]
     recorded = found.get("inputs", {}) | found["prior"]["hyperparameters"] | found["settings"]
     recorded["annotations"] = found.get("inputs", {}).get("annotations")
-    recorded["slots"] = max(DEFAULT_SLOTS, result["slots"].sizes["slot"])
+    recorded["slots"] = slots
     wanted = {*Settings._fields, *signature(PRIORS[name]).parameters} & recorded.keys()
     return named_model(cohort, name, **{argument: recorded[argument] for argument in wanted})
 
