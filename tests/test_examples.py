@@ -4,6 +4,7 @@ A page's blocks share one namespace, in a folder that holds a small simulated st
 that the docs use: `study.bed`, `traits.tsv` with HDL and LDL, `covariates.tsv`, and variants rs0,
 rs1 and so on. `bl`, `pm`, `az`, `np` and `pl` are imported, and `cohort` is read. A block that
 needs other files opens with "```python own-files", and is only checked for its syntax.
+There is an F2 too, `sim/cross.csv`, with the phenotypes trait and E1.
 """
 
 import ast
@@ -91,6 +92,9 @@ def study(tmp_path_factory):
     (folder / "study.covar").rename(folder / "covariates.tsv")
     traits = cohort.samples.with_columns(HDL=cohort.trait, LDL=pl.Series(cohort.trait).reverse())
     traits.write_csv(folder / "traits.tsv", separator="\t")
+    (folder / "sim").mkdir()
+    effects = [bl.Effect("a", 1, ("1", 30))]
+    bl.simulate_cross("f2", 100, effects, environments=1, path=folder / "sim/cross.csv")
     return folder
 
 
