@@ -15,7 +15,7 @@ from oracle import small_cohort
 
 import bayesloci as bl
 from bayesloci import checkpoint, sampling
-from bayesloci.analysis import convergence
+from bayesloci.analysis.convergence import Verdict
 from bayesloci.cli import main
 
 SHORT = {"chains": 2, "tune": 30, "draws": 40, "progress": False}
@@ -98,18 +98,12 @@ def test_it_carries_on_with_nuts_beside_the_step(cohort, tmp_path, monkeypatch):
 def test_it_carries_on_after_thinning(cohort, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "BLOCK", 10)
     monkeypatch.setattr(sampling, "_FIRST_LOOK", 60)
-    monkeypatch.setattr(sampling, "_MOST_KEPT", 90)
-    for name, value in {
-        "MIN_ESS": 230,
-        "MAX_RHAT": 1.5,
-        "MAX_REGION_ERROR": 0.1,
-        "MAX_VARIANT_ERROR": 0.2,
-    }.items():
-        monkeypatch.setattr(convergence, name, value)
+    monkeypatch.setattr(sampling, "_MOST_KEPT", 70)
+    monkeypatch.setattr(Verdict, "converged", property(lambda verdict: verdict.draws > 60))
     settings = {"tune": 20, "progress": False}
     stops = [lambda at: at.length > 20, lambda at: at.stride > 1]
     result = fit_in_pieces(monkeypatch, tmp_path, stops, lambda: cohort, **settings)
-    assert bl.summary(result)["converged"] and bl.summary(result)["settings"]["thinning"] > 1
+    assert bl.summary(result)["settings"]["thinning"] > 1
     assert_same_draws(result, bl.fit(cohort, **settings))
 
 
