@@ -1,5 +1,6 @@
 """Genes, or any named intervals, from a UCSC BED file."""
 
+import re
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,8 @@ from ..data.tables import read_text, shortened
 
 # The species is not known here, so no number is taken to mean X.
 _ALL_AUTOSOMES = 10**9
+# R writes 100000 as 1e+05. In 1.000 the point could mark thousands, so that is not a position.
+_POSITION = re.compile(r"[0-9]{1,15}(\.0)?|[0-9](\.[0-9]+)?[eE]\+?(0?[0-9]|1[0-4])")
 
 
 def read_genes(path: Path) -> pl.DataFrame:
@@ -29,18 +32,19 @@ def _is_interval(line: str) -> bool:
     return bool(words) and words[0] not in ("track", "browser") and not words[0].startswith("#")
 
 
+def _is_position(field: str) -> bool:
+    return bool(_POSITION.fullmatch(field)) and float(field).is_integer()
+
+
 def _parse(line: str, where: str) -> tuple[str, int, int, str]:
-    fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
-    if len(fields) < 3 or not (fields[1].isdecimal() and fields[2].isdecimal()):
+    fields = [field.strip().strip('"') for field in line.split("\t" if "\t" in line else None)]
+    if len(fields) < 3 or not all(map(_is_position, fields[1:3])):
         raise InputError(
             f"{where}: expected a chromosome, a start and an end in whole base pairs, and perhaps "
             f"a name, but found {shortened(line)!r}. Begin a header line with #."
         )
-    chromosome, start, end = (
-        chromosome_name(fields[0], _ALL_AUTOSOMES),
-        int(fields[1]),
-        int(fields[2]),
-    )
+    chromosome = chromosome_name(fields[0], _ALL_AUTOSOMES)
+    start, end = (int(float(field)) for field in fields[1:3])
     if end < start:
         raise InputError(
             f"{where}: the end, {end}, is before the start, {start}. Give the lower position "

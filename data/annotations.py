@@ -10,7 +10,7 @@ from .cohort import Cohort
 from .compiled import Array
 from .errors import InputError
 from .frames import TableLike, as_column, named_vectors
-from .sample_tables import id_name
+from .sample_tables import MOST_TITLE_LINES, id_name
 from .tables import Column, PathLike, listed, read_rows
 
 # `named_vectors` calls a frame's index IID.
@@ -46,7 +46,7 @@ def read_annotations(table: TableLike, cohort: Cohort) -> pl.DataFrame:
     values = {
         column.name: _numbers(column.take(rows))
         for name, column in zip(names, columns, strict=True)
-        if name and name not in {*_ID_NAMES, *_PLACE_NAMES, *_ALLELE_NAMES}
+        if name not in {*_ID_NAMES, *_PLACE_NAMES, *_ALLELE_NAMES}
     }
     if not (varying := {name: column for name, column in values.items() if np.ptp(column)}):
         raise InputError(f"{source} has no annotation that differs between the analysed variants.")
@@ -54,8 +54,12 @@ def read_annotations(table: TableLike, cohort: Cohort) -> pl.DataFrame:
 
 
 def _file_columns(path: PathLike) -> list[Column]:
+    """The header is the last of the top lines that names the IDs, as a title may name them too."""
     rows = read_rows(path)
-    return rows.take(range(1, len(rows.cells))).columns(rows.cells[0])
+    top = enumerate(rows.cells[:MOST_TITLE_LINES])
+    start = max((at for at, row in top if set(map(id_name, row)) & set(_ID_NAMES)), default=0)
+    body = [at for at in range(start + 1, len(rows.cells)) if rows.cells[at][0][:1] != "#"]
+    return [column for column in rows.take(body).columns(rows.cells[start]) if column.name]
 
 
 def _rows(ids: Column, cohort: Cohort) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from .compiled import Array
 from .errors import InputError
 from .filters import Tally
+from .tables import listed
 from .traits import Covariate, Trait
 
 _FEWEST_SAMPLES = 3
@@ -30,8 +31,17 @@ def design_columns(
         columns = covariate.columns(analysed)
         design |= columns
         if covariate.levels:
-            notes.append(f"Covariate {covariate.name} is read as {len(columns) + 1} categories.")
+            notes.append(_category_note(covariate, analysed))
     return design, notes
+
+
+def _category_note(covariate: Covariate, analysed: Array) -> str:
+    """The smallest come first, since a misspelling makes a category of its own."""
+    present, sizes = np.unique(covariate.values[analysed].astype(int), return_counts=True)
+    named = (
+        f"{covariate.levels[present[at]]} ({sizes[at]:,})" for at in sizes.argsort(stable=True)
+    )
+    return f"Covariate {covariate.name} is read as {len(sizes)} categories: {listed(named)}."
 
 
 def design_matrix(design: dict[str, Array], samples: int) -> Array:

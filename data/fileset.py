@@ -61,12 +61,15 @@ def _read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
     fid, iid, _, _, sex, *traits = rows.columns(names)
     check_ids([fid, iid])
     samples = pl.DataFrame({"FID": fid.cells, "IID": iid.cells})
-    sexes = np.array([_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in sex.words()])
+    words = sex.words().str.strip_suffix(".0")  # as pandas writes a column that has a gap
+    sexes = np.array([_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words])
     return samples, sexes, SampleTable(str(path), traits, np.arange(len(samples)), len(samples))
 
 
 def _read_bim(path: Path, autosomes: int) -> pl.DataFrame:
     chromosome, name, cm, position, first, second = read_fixed_columns(path, _BIM_COLUMNS)
+    for column in (chromosome, name):
+        column.refuse((column.cells == "").to_numpy(), "is empty. Write 0 or . if it is unknown.")
     runs = chromosome.cells.rle().struct.unnest()
     names = chromosome_names(runs["value"].unique(), autosomes, str(path))
     ordered = list(dict.fromkeys(names.values()))

@@ -11,7 +11,7 @@ from .compiled import Array
 from .errors import InputError
 from .tables import MISSING_WORDS, Column, PathLike, Rows, listed, read_rows
 
-_MOST_TITLE_LINES = 50
+MOST_TITLE_LINES = 50
 
 
 @dataclass(frozen=True)
@@ -153,7 +153,7 @@ def _filled_width(row: list[str]) -> int:
 def _without_titles(rows: Rows, samples: pl.DataFrame) -> Rows:
     """Drop what stands above the header, and comments."""
     known, width = set(samples["IID"]) | set(samples["FID"]), rows.usual_width()
-    top = rows.cells[:_MOST_TITLE_LINES]
+    top = rows.cells[:MOST_TITLE_LINES]
     if headers := [at for at, row in enumerate(top) if _names_iid(row)]:
         start = headers[0]
         while start + 1 in headers:  # A title may mention IID too.

@@ -56,7 +56,8 @@ class Column:
 
     def words(self) -> pl.Series:
         """The cells in one case and spacing, with null for the spellings of a missing value."""
-        words = self.cells.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+        words = self.cells.str.normalize("NFKC").str.to_lowercase()
+        words = words.str.replace_all(r"[\s\p{Cc}]+", " ").str.strip_chars()
         return words.str.strip_suffix(".").replace(list(MISSING_WORDS), None)
 
     def numbers(self) -> Array:
