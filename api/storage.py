@@ -16,6 +16,7 @@ from .analysis.results import (
 )
 from .data.errors import InputError
 from .output import ResultFolder
+from .tsv import unescaped
 
 FILES = (*(f"{name}.tsv" for name in TABLES), "posterior.nc", "summary.json", "report.html")
 # Writing a million names to netCDF takes longer than the rest, so only variants.tsv has them.
@@ -45,7 +46,12 @@ def load(folder: str | Path) -> xr.DataTree:
     folder = Path(folder)
     _require(folder, "posterior.nc")
     _require(folder, "summary.json")
-    result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
+    try:
+        result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {folder / 'posterior.nc'}: {error}. Copy it again."
+        ) from None
     if (found := result.attrs.get("format_version")) != FORMAT_VERSION:
         raise InputError(
             f"{folder / 'posterior.nc'} has format version {found}, and this bayesloci reads "
@@ -54,14 +60,25 @@ def load(folder: str | Path) -> xr.DataTree:
     if is_cross(result):
         return result
     _require(folder, "variants.tsv")
-    names = pl.read_csv(folder / "variants.tsv", separator="\t", columns=_NAMES, infer_schema=False)
     numbers = table(result, "variants")
-    if len(names) != len(numbers):
-        raise InputError(f"{folder / 'variants.tsv'} no longer has its {len(numbers):,} rows.")
+    names = _read_names(folder / "variants.tsv", numbers["row"])
     result["variants"] = as_group(
         "variants", names.insert_column(1, numbers[:, 0]).hstack(numbers[:, 1:])
     )
     return result
+
+
+def _read_names(path: Path, rows: pl.Series) -> pl.DataFrame:
+    """The names of these rows of the .bim, even if a spreadsheet has sorted the table since."""
+    advice = "Restore it, and edit only a copy."
+    try:
+        found = pl.read_csv(path, separator="\t", columns=[*_NAMES, "row"], infer_schema=False)
+        found = found.with_columns(pl.col("row").cast(rows.dtype)).sort("row")
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{path} is no longer the table that `fit` wrote. {advice}") from None
+    if not found["row"].equals(rows.sort()):
+        raise InputError(f"{path} no longer has its {len(rows):,} rows. {advice}")
+    return found[rows.arg_sort().arg_sort()].select(unescaped(pl.col(*_NAMES)))
 
 
 def _require(folder: Path, name: str) -> None:

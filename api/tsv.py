@@ -131,6 +131,12 @@ def _escaped(names: pl.Series) -> pl.Series:
     return quoted.zip_with(names.str.contains(_NEEDS_QUOTES), names)
 
 
+def unescaped(names: pl.Expr) -> pl.Expr:
+    """Names as they were before an apostrophe was put in front of those like formulas."""
+    bare = names.str.strip_prefix("'")
+    return pl.when(bare.str.contains(_FORMULA)).then(bare).otherwise(names)
+
+
 def _header(names: Sequence[str]) -> bytes:
     return ("\t".join(_escaped(pl.Series(names, dtype=pl.String))) + "\n").encode()
 
