@@ -7,7 +7,7 @@ import typer
 
 from .cross_options import CrossOptions, CrossPriorOptions, changed, refuse_flags
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
-from .limits import check_settings
+from .limits import check_files, check_settings
 from .log import conclude, logging_to, tell
 from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag, for_json
 
@@ -85,14 +85,18 @@ def fit_command(
     priors |= changed(cross_priors)
     length = {"chains": chains, "draws": draws, "tune": tune, "time_limit": time_limit}
     check_settings(priors | length | {"cost": cost, "alpha": alpha})
+    genes = None if regions in ("ld", "map") else Path(regions)
+    check_files(annotations=annotations, model=model, regions=genes)
 
     from .analysis.results import add_to_summary, summary
     from .closing import closing_lines
     from .fitting import fit
     from .model_file import read_model
     from .resuming import folder_and_checkpoint, mark_reported
+    from .sampling import check_chains
     from .storage import write_result
 
+    check_chains(chains, draws)
     given = {"annotations": annotations, "model": model} | changed(cross)
     files = for_json({name: value for name, value in given.items() if value is not None})
     folder, checkpoint = folder_and_checkpoint(run.out, run.overwrite, draws)
@@ -100,7 +104,7 @@ def fit_command(
         cohort = cross.read(data) if cross.cross else data.cohort(run.threads)
         tell(cohort.log_lines())
         result = fit(
-            read_model(model, cohort) if model else cohort,
+            read_model(model, cohort, data.keep_outliers) if model else cohort,
             chains=chains,
             draws=draws,
             tune=tune,

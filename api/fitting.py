@@ -13,11 +13,12 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from .analysis.hyperparameters import declared_variables
 from .analysis.prior_record import prior_lines, prior_record
 from .analysis.summarize import assemble, regions_of
+from .cautions import add_cautions, guarded
 from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
-from .data.outliers import guard_outliers, heavy_tails
+from .data.outliers import heavy_tails
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .identity import run_identity
 from .limits import MOST_SLOTS, check_settings, check_size
@@ -94,7 +95,7 @@ def fit(
         declare: Any = shriner
         if isinstance(subject, Cohort):
             check_size(subject)
-            declare, subject = named_model, guard_outliers(subject, keep_outliers)
+            declare, subject = named_model, guarded(subject, keep_outliers)
         while True:
             try:
                 return fit_model(declare(subject, **priors | {"slots": slots}))
@@ -162,6 +163,7 @@ def _fit_model(
         del run
         declared = declared_variables(model, target, trace)
         result = assemble(model, target, trace, declared, regions, verdict, settings, threads)
+    add_cautions(result)
     if not verdict.converged:
         logger.warning("\n".join(["Not converged.", *verdict.problems]))
     return result

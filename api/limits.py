@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .data.errors import InputError
@@ -13,6 +14,7 @@ MOST_SLOTS = 4096
 MOST_THREADS = 1024
 MOST_STORED_DRAWS = 10_000_000
 MOST_SAMPLES, MOST_VARIANTS, MOST_COVARIATES = 1_000_000, 50_000_000, 1000
+MOST_SPREAD = 1e60  # The variance of a variance is a fourth power, which must stay finite.
 # The least and the most of each setting. Where both are integers, it must be one.
 RANGES: dict[str, tuple[float, float]] = {
     "chains": (1, 256),
@@ -51,6 +53,13 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         )
 
 
+def check_files(**paths: Path | None) -> None:
+    """Refuse, by flag, a missing file that would otherwise be opened only after the genotypes."""
+    for name, path in paths.items():
+        if path and not path.is_file():
+            raise InputError(f"--{name} names {path}, which is not a file.")
+
+
 def check_size(cohort: "Cohort") -> None:
     for count, most, what, way_out in (
         (cohort.sample_count, MOST_SAMPLES, "samples", "--keep"),
@@ -62,3 +71,9 @@ def check_size(cohort: "Cohort") -> None:
                 f"There are {count:,} {what}, and the limit is {most:,}. "
                 f"Choose fewer with {way_out}."
             )
+    spread = cohort.trait.max() - cohort.trait.min()
+    if spread and not 1 / MOST_SPREAD <= spread <= MOST_SPREAD:
+        raise InputError(
+            f"Trait {cohort.trait_name} spans {spread:.3g}, and the limits are {1 / MOST_SPREAD:g} "
+            f"and {MOST_SPREAD:g}. Give it in other units."
+        )

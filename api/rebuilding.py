@@ -81,4 +81,5 @@ def models_from_files(
             f"({', '.join(names) or 'there is none'}), not {len(files)} times."
         )
     cohort = recorded_cohort(results.values(), threads)
-    return {name: read_model(file, cohort) for name, file in zip(names, files, strict=True)}
+    chosen = zip(names, files, strict=True)
+    return {name: read_model(file, cohort, keep_outliers=True) for name, file in chosen}

@@ -37,6 +37,14 @@ _LEAST_GROWTH, _MOST_GROWTH, _MARGIN = 1.25, 3.0, 1.1
 _MOST_KEPT = 32_000  # Past this many draws in a chain, every other one is dropped.
 
 
+def check_chains(chains: int, draws: int | None) -> None:
+    if draws is None and chains < MIN_CHAINS:
+        raise InputError(
+            f"Convergence is judged on {MIN_CHAINS} chains or more. To run {chains}, "
+            "give the number of draws too (--draws)."
+        )
+
+
 @dataclass(frozen=True)
 class Schedule:
     """How long chains run. See `fit`."""
@@ -49,11 +57,7 @@ class Schedule:
 
     def __post_init__(self) -> None:
         check_settings(asdict(self))
-        if self.draws is None and self.chains < MIN_CHAINS:
-            raise InputError(
-                f"Convergence is judged on {MIN_CHAINS} chains or more. To run {self.chains}, "
-                "give the number of draws too (--draws)."
-            )
+        check_chains(self.chains, self.draws)
 
     @cached_property
     def deadline(self) -> float:

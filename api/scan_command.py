@@ -101,6 +101,8 @@ def scan_command(
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
             tell(cohort.log_lines())
+        chosen = (f"{name} {value}" for name, value in settings.as_dict()["prior"].items())
+        tell([f"Prior: {'; '.join(chosen)}."])
         with folder.staging():
             summaries = write_scans(cohorts, settings, folder, data, report)
         for summary in summaries:

@@ -11,9 +11,9 @@ from .analysis.permutations import Permutations, permute
 from .analysis.scan_scores import Scorer
 from .analysis.scan_summary import ScanSummary
 from .analysis.scan_table import Rows, shared_passes, table_blocks
+from .cautions import guarded
 from .data.cohort import Cohort
 from .data.fingerprints import digest, fingerprints
-from .data.outliers import guard_outliers
 from .limits import check_settings, check_size
 from .models.codings import MIN_GENOTYPE_COUNT
 from .models.scan_prior import ScanPrior
@@ -74,7 +74,7 @@ def scan(  # type: ignore[misc]
     for cohort in listed:
         check_size(cohort)
         cohort.check_trait(f"The trait {cohort.trait_name}")
-    listed = [guard_outliers(cohort, keep_outliers) for cohort in listed]
+    listed = [guarded(cohort, keep_outliers) for cohort in listed]
     blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
     outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows.table()))
     results = [

@@ -18,6 +18,7 @@ _MOST_KURTOSIS = 7.0  # The normal has 3, the Laplace 6 and the exponential 9.
 _FALSE_ALARMS = 1e-4  # A bound on the share of normal traits that seem to have an outlier.
 _FEWEST_CARRIERS = 5
 _WAY_OUT = "--keep-outliers (keep_outliers=True in Python)"
+_GUARDED = f"rank-normalised, on the scale of the bulk of its values. {_WAY_OUT} prevents this."
 _BINARY = "The binary trait is analysed as 0/1 by the linear model."
 
 
@@ -54,8 +55,13 @@ def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
     return _noted(
         guarded,
         f"Trait {cohort.trait_name} {fault}, which could create false findings. So it is "
-        f"rank-normalised, on the scale of the bulk of its values. {_WAY_OUT} prevents this.",
+        + _GUARDED,
     )
+
+
+def is_guarded(cohort: Cohort) -> bool:
+    """Whether `guard_outliers` has replaced the trait."""
+    return any(note.endswith(_GUARDED) for note in cohort.notes)
 
 
 def heavy_tails(cohort: Cohort) -> str | None:
