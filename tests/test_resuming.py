@@ -16,6 +16,7 @@ from oracle import small_cohort
 import bayesloci as bl
 from bayesloci import checkpoint, sampling
 from bayesloci.analysis.convergence import Verdict
+from bayesloci.analysis.results import table_names
 from bayesloci.cli import main
 
 SHORT = {"chains": 2, "tune": 30, "draws": 40, "progress": False}
@@ -35,7 +36,7 @@ def study(tmp_path_factory):
 
 
 def assert_same_draws(result, expected):
-    for group in ("posterior", "slots", "variants", "regions"):
+    for group in ("posterior", "slots", *table_names(expected)):
         assert result[group].equals(expected[group]), group
 
 
@@ -113,6 +114,16 @@ def test_it_carries_on_after_the_slots_grew(cohort, tmp_path, monkeypatch):
     assert_same_draws(result, bl.fit(cohort, slots=8, **SHORT))
 
 
+def test_a_cross_carries_on_and_notices_another_model(tmp_path, monkeypatch):
+    cross = bl.simulate_cross("f2", 60, environments=1, missing=0.05, step=10).cross
+    settings = SHORT | {"epistasis": True}
+    stops = [lambda at: at.tuned > 3, lambda at: at.length > 3]
+    result = fit_in_pieces(monkeypatch, tmp_path, stops, lambda: cross, threads=1, **settings)
+    assert_same_draws(result, bl.fit(cross, threads=2, **settings))
+    with pytest.raises(bl.InputError, match="differs in: epistasis"):
+        bl.fit(cross, checkpoint=tmp_path, **SHORT)
+
+
 def test_the_time_limit_stops_a_block_short_and_loses_nothing(cohort, tmp_path):
     settings = SHORT | {"tune": 1, "checkpoint": tmp_path}
     for length in (0, 1, 2):
@@ -172,12 +183,11 @@ def test_a_finished_result_is_extended_or_replaced_only_when_asked(
     assert (out / "run.log").read_text().endswith(printed.err + printed.out)
 
 
-@pytest.mark.parametrize("flags", [[], ["--overwrite"]])
-def test_the_same_command_carries_on_after_its_time_limit(study, finished, tmp_path, flags):
-    for tuned in (1, 2):
+def test_the_same_command_carries_on_after_its_time_limit(study, finished, tmp_path):
+    for tuned, flags in ((1, []), (2, ["--overwrite"])):
         assert run(study, tmp_path, "--time-limit", AT_ONCE, *flags) == 3
         assert position(tmp_path / "checkpoint")["tuned"] == tuned
-    assert run(study, tmp_path, *flags) == 0
+    assert run(study, tmp_path) == 0
     assert_same_draws(bl.load(tmp_path), bl.load(finished))
 
 
@@ -222,6 +232,23 @@ def test_a_damaged_or_foreign_checkpoint_is_refused(study, finished, tmp_path, c
     path.write_text(json.dumps(index | {"format_version": 99}))
     assert run(study, out, "--draws", 50) == 2 and "version 99" in capsys.readouterr().err
     assert run(study, out, "--draws", 50, "--overwrite") == 0
+
+
+def test_an_edited_table_never_puts_a_name_on_other_numbers(finished, tmp_path):
+    result = bl.load(finished)
+    result["variants"]["variant_id"][0] = "=1+1"
+    bl.save(result, tmp_path)
+    header, *rows = (path := tmp_path / "variants.tsv").read_text().splitlines(keepends=True)
+    assert "\t'=1+1\t" in rows[0]
+    path.write_text("".join([header, *rows[7:], *rows[:7]]))
+    assert bl.table(bl.load(tmp_path), "variants").equals(bl.table(result, "variants"))
+    for lines in ([header, *rows[1:]], [header, rows[1], *rows[1:]], rows):
+        path.write_text("".join(lines))
+        with pytest.raises(bl.InputError, match="no longer"):
+            bl.load(tmp_path)
+    (tmp_path / "posterior.nc").write_bytes((finished / "posterior.nc").read_bytes()[:999])
+    with pytest.raises(bl.InputError, match="Copy it again"):
+        bl.load(tmp_path)
 
 
 def test_a_real_process_survives_signals_and_a_full_disk(study, tmp_path):
