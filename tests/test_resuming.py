@@ -120,7 +120,7 @@ def test_a_cross_carries_on_and_notices_another_model(tmp_path, monkeypatch):
     stops = [lambda at: at.tuned > 3, lambda at: at.length > 3]
     result = fit_in_pieces(monkeypatch, tmp_path, stops, lambda: cross, threads=1, **settings)
     assert_same_draws(result, bl.fit(cross, threads=2, **settings))
-    with pytest.raises(bl.InputError, match="differs in: epistasis"):
+    with pytest.raises(bl.InputError, match="differs in: model, epistasis"):
         bl.fit(cross, checkpoint=tmp_path, **SHORT)
 
 
