@@ -7,39 +7,13 @@ PREFIX.covar. `bayesloci simulate --covariates 2` writes such files.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
+from timing import BAYESLOCI, Command, Cost, measure
 
-BAYESLOCI = Path(sys.executable).with_name("bayesloci")
 TRAITS = 10
-MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
-
-type Command = list[object]
-
-
-class Cost(NamedTuple):
-    cpu: float
-    wall: float
-    peak_bytes: float
-
-
-def measure(command: Command) -> Cost:
-    start = time.perf_counter()
-    words = list(map(str, command))
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        output = process.stdout.read() if process.stdout else b""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{' '.join(words)} failed:\n{output.decode()}")
-    wall = time.perf_counter() - start
-    return Cost(usage.ru_utime + usage.ru_stime, wall, usage.ru_maxrss * MAXRSS_BYTES)
 
 
 def median_costs(commands: dict[str, Command], repeats: int) -> dict[str, Cost]:
@@ -78,7 +52,6 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package has its bytecode.
 
     with TemporaryDirectory() as scratch:
         folder, threads = Path(scratch), ["--threads", options.threads]
