@@ -50,7 +50,8 @@ def cohort_answers(
     )
     if space.call_words:
         slots["latent_calls"] = (*PER_SLOT, "word"), trace.by_chain(trace.draws.states[..., CALLS:])
-    posterior = xr.Dataset({name: (PER_DRAW, trace.scalar(name)) for name in SCALARS})
+    scalars = SCALARS if cohort.kinship else SCALARS[: SCALARS.index("heritability_sparse")]
+    posterior = xr.Dataset({name: (PER_DRAW, trace.scalar(name)) for name in scalars})
     groups = plot_groups(cohort, regions, tables, threads)
     bayes_error = {"cost": settings["cost"], **found.to_dict()}
     summary = {"variants": cohort.variant_count, "bayes_error": bayes_error}

@@ -29,7 +29,7 @@ def declared_variables(model: pm.Model, target: Target, trace: Trace) -> xr.Data
     """The user's free variables, and deterministics too small to be one for each variant."""
     found, count = find_declaration(model), len(trace.draws.states)
     rows = target.state_name.removesuffix("_state")
-    variables = [rv for rv in model.free_RVs if rv not in found.slot_variables]
+    variables = found.hyperparameters(model)
     deterministics = [variable for variable in model.deterministics if variable.name != rows]
     start = {value: target.initial_point[value.name] for value in model.value_vars}
     examples = (

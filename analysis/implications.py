@@ -72,14 +72,16 @@ def _parameter_sampler(found: Declaration, rng: np.random.Generator) -> Callable
     if found.variances is not None:  # One for each locus, even beyond the slots.
         variances = change_dist_size(found.variances.owner.inputs[0], loci.size + 1)
     scales = [variances, trait.effect_scale, trait.variant_scale, trait.variance_share]
-    function = pm.compile([], [*loci, *scales], random_seed=new_seed(rng), mode=INTERPRETED)
+    outputs = [*loci, *scales, trait.polygenic_variance]
+    function = pm.compile([], outputs, random_seed=new_seed(rng), mode=INTERPRETED)
 
     def draw() -> Parameters:
         try:
             values = function()
         except NotImplementedError:
             raise CannotDraw("An improper prior, such as pm.Flat, cannot be drawn from.") from None
-        return LociParameters(*values[:4]), TraitParameters._make([None, *values[4:], *[None] * 3])
+        drawn = TraitParameters._make([None, *values[4:8], None, None, None, values[8], None])
+        return LociParameters(*values[:4]), drawn
 
     return draw
 
@@ -89,8 +91,9 @@ def _implied(
 ) -> tuple[float, float, float]:
     """The number of loci, Vg / s2, and one locus's average effect in residual SDs."""
     variants, types = draw_loci(space, *prior, rng)
+    polygenic = trait.polygenic_variance.sum()
     if not len(variants):
-        return 0, 0.0, np.nan
+        return 0, polygenic, np.nan
     terms = terms_of(space, variants, types)
     scales = trait.term_scales(terms.slots, terms.variants, terms.kinds, terms.loci)
     values = np.zeros((len(variants), 3))  # by locus and genotype
@@ -100,7 +103,8 @@ def _implied(
     values -= (shares * values).sum(axis=1, keepdims=True)
     one = rng.integers(len(variants))
     centred = shares[one] * (_COPIES - shares[one] @ _COPIES)
-    return len(variants), (shares * values**2).sum(), centred @ values[one] / (centred @ _COPIES)
+    genetic = (shares * values**2).sum() + polygenic
+    return len(variants), genetic, centred @ values[one] / (centred @ _COPIES)
 
 
 def _labelled(space: Space, sizes: Array, genetic: Array, effects: Array) -> xr.Dataset:

@@ -63,7 +63,7 @@ def first_densities(target: Target, draws: Draws, chains: int) -> Array:
 
 def _declared_priors(model: pm.Model, target: Target, draws: Draws) -> dict[str, Array]:
     """The log prior of each of the user's variables, on the scale that the user declared."""
-    variables = [rv for rv in model.free_RVs if rv not in find_declaration(model).slot_variables]
+    variables = find_declaration(model).hyperparameters(model)
     if not variables:
         return {}
     count, values = len(draws.states), [model.rvs_to_values[rv] for rv in variables]

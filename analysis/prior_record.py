@@ -22,7 +22,7 @@ def prior_record(model: pm.Model) -> dict[str, Any]:
     laws = {} if size is None else {"size": size}
     if found.variances is not None:
         laws["locus_variance"] = found.variances.owner.inputs[0]
-    laws |= {rv.name: rv for rv in model.free_RVs if rv not in found.slot_variables}
+    laws |= {rv.name: rv for rv in found.hyperparameters(model)}
     distributions = {name: _law(variable, model) for name, variable in laws.items()}
     name, chosen = (model.prior, model.chosen) if isinstance(model, NamedModel) else ("own", {})
     numbers = {key: np.asarray(value).tolist() for key, value in chosen.items()}

@@ -67,6 +67,7 @@ def summarize(
         target.state_name,
         target.state_name.removesuffix("_state"),
         target.variances_name,
+        target.latent_name,
     ]
     declared = posterior.drop_vars(slot_names, errors="ignore")
     declared = declared.drop_dims([name for name in declared.dims if _unused(declared, name)])
@@ -114,7 +115,8 @@ def assemble(
     draw_labels = {"chain": np.arange(trace.chains), "draw": np.arange(trace.length)}
     for name, dataset in _draw_groups(target, trace, declared, answers).items():
         groups[name] = dataset.assign_coords(draw_labels)
-    groups = with_log_densities(groups, model, target, trace)
+    if not (population.kinship or len(population.levels)):
+        groups = with_log_densities(groups, model, target, trace)
     if isinstance(population, Cohort):
         groups |= prior_group(model, seed)
     groups["chain_probability"] = chain_group(verdict)

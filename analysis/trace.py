@@ -36,7 +36,7 @@ class Trace(NamedTuple):
         rng: np.random.Generator,
     ) -> "Trace":
         """A cross's size is its number of QTL, and an environment's effect is not heritable."""
-        described = describe_draws(*workspace, draws, rng)
+        described = describe_draws(*workspace, draws, space.cohort.basis.shape[1], rng)
         if isinstance(space, CrossSpace):
             terms, scalars = term_draws(space, draws.states), described.scalars
             scalars[:, SCALARS.index("model_size")] = qtl_count(space.cohort, terms)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .compiled import Array, inlined, inner
-from .products import INTERCEPT, draw_call, response_columns
+from .products import Shrinkage, draw_call, response_columns, response_products, shrink_response
 
 if TYPE_CHECKING:
     from .cross import Cross
@@ -25,11 +25,12 @@ type Weights = tuple[float, float, float]
 
 
 class CrossDesign(NamedTuple):
-    """A cross, for compiled code. The first three fields are as in a cohort's Design."""
+    """A cross, for compiled code. The first four fields are as in a cohort's Design."""
 
     lanes: Array
     matrix: Array
     projection: Array
+    shrinkage: Shrinkage
     expected: Array  # (loci, coding, samples)
     environments: Array  # (columns, samples)
     codings: Array  # as in Cross
@@ -63,9 +64,11 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
         tree[loci:, :, :states, :states] = cross.transitions()
         for node in range(loci - 1, 0, -1):
             tree[node] = tree[2 * node] @ tree[2 * node + 1]
+    matrix = np.ascontiguousarray(response_columns(cross))
     return CrossDesign(
         np.arange(samples),
-        *response_columns(cross),
+        matrix,
+        *response_products(cross, matrix.shape[1]),
         expected,
         np.array(cross.environments.T, order="C"),
         np.array(cross.codings, order="C"),
@@ -117,12 +120,14 @@ def take_dense_products(design: CrossDesign, columns: CrossColumns, slot: int) -
         for sample in range(len(values)):
             total += values[sample] * matrix[sample, np.uint64(column)]
         sums[slot, 0, column] = total
+    shrink_response(design.shrinkage, sums[slot, 0])
+    weights = design.shrinkage.weights
     for other in range(slot + 1):
         theirs, total = columns.planes[other, VALUES], 0.0
         for sample in range(len(values)):
             total += values[sample] * theirs[sample]
-        for column in range(INTERCEPT, matrix.shape[1]):
-            total -= sums[slot, 0, column] * sums[other, 0, column]
+        for column in range(len(weights)):
+            total -= weights[column] * sums[slot, 0, column] * sums[other, 0, column]
         columns.gram[slot, other, 0] = total
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from .compiled import Array
 from .errors import InputError
 from .filters import reasons
+from .kinship import Kinship
 from .tables import listed
 
 _COLLINEAR = 1e-8
@@ -26,6 +27,8 @@ class Population:
     covariate_names: tuple[str, ...] = ()
     samples_left_out: dict[str, int] = field(default_factory=dict)  # by reason
     case: str | None = None  # for a binary trait, the input's value that `trait` codes as 1
+    ordinal: bool = False  # whether the trait's values are ordered classes
+    kinship: Kinship | None = None  # the covariance of a polygenic background, if there is one
     notes: tuple[str, ...] = ()  # what else a user should know about how the input was read
 
     @property
@@ -36,6 +39,22 @@ class Population:
     def basis(self) -> Array:
         """Orthonormal columns that span the intercept, which is first, and the covariates."""
         return covariate_basis(self.covariates)
+
+    @cached_property
+    def levels(self) -> Array:
+        """The classes of a binary or ordinal trait, in order. A quantitative one has none."""
+        return np.unique(self.trait) if self.ordinal or self.case is not None else np.empty(0)
+
+    @property
+    def flat_basis(self) -> Array:
+        """The columns of `basis` whose effects have a flat prior: a liability's intercept alone."""
+        return self.basis[:, :1] if len(self.levels) else self.basis
+
+    @cached_property
+    def shrunk_basis(self) -> Array:
+        """The rest of `basis`, and then the polygenic background's components."""
+        rest = self.basis[:, self.flat_basis.shape[1] :]
+        return np.hstack([rest, self.kinship.vectors]) if self.kinship else rest
 
     def residualise(self, values: Array) -> Array:
         """What the intercept and the covariates leave of a vector, or of each column."""
@@ -81,6 +100,8 @@ class Population:
             cases = int(self.trait.sum())
             controls = self.sample_count - cases
             trait |= {"type": "binary", "case": self.case, "cases": cases, "controls": controls}
+        elif self.ordinal:
+            trait |= {"type": "ordinal", "levels": self.levels.tolist()}
         return {
             "trait": trait,
             **{what: _account(*tally) for what, tally in self._tallies().items()},
@@ -92,7 +113,7 @@ class Population:
     def log_lines(self) -> list[str]:
         """`accounting`, for people."""
         account = self.accounting()
-        kind = "quantitative"
+        kind = f"ordinal, with {len(self.levels)} levels" if self.ordinal else "quantitative"
         if self.case is not None:
             template = "binary; {cases:,} cases (the value {case}) and {controls:,} controls"
             kind = template.format(**account["trait"])

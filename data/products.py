@@ -34,15 +34,27 @@ CALLS_PER_WORD = 15  # Latent calls are stored two bits each, in non-negative 32
 RESPONSE, INTERCEPT = 0, 1
 
 
+class Shrinkage(NamedTuple):
+    """How far each column of a design's `matrix` is projected out. See `samplers.response`."""
+
+    weights: Array  # 1 for a column with a flat prior
+    taken: Array  # a shrunk column's multiple that the response loses
+    squares: Array  # (1,): y'My
+    first: int  # The shrunk columns begin here,
+    stop: int  # and end here.
+
+
 class Design(NamedTuple):
-    """A cohort, for compiled code. M projects out the intercept and the covariates."""
+    """A cohort, for compiled code. M projects out the columns that have a flat prior."""
 
     calls: PackedCalls
     counts: Array  # (variants, 4), as in Cohort
     lanes: Array  # each sample's row of `matrix`
-    matrix: Array  # M times the response, then the covariates' basis
+    matrix: Array  # M times the response, then the flat columns, then the shrunk ones
     projection: Array  # the response's product with each column of `matrix`: y'My, then Q'y
-    sums: Array  # `matrix` summed by each variant's observed classes; empty if the response moves
+    shrinkage: Shrinkage
+    sums: Array  # `matrix` summed by each variant's observed classes, or empty
+    fixed_response: bool  # If not, `sums` do not hold the response's.
 
 
 class Columns(NamedTuple):
@@ -54,22 +66,31 @@ class Columns(NamedTuple):
     lanes: Array  # workspace
 
 
-def response_columns(population: "Population") -> tuple[Array, Array]:
-    """A design's `matrix`, with a row for each sample, and its `projection`."""
-    response = population.residualise(population.trait)
-    projection = np.r_[response @ response, population.trait @ population.basis]
-    return np.ascontiguousarray(np.column_stack([response, population.basis])), projection
+def response_columns(population: "Population") -> Array:
+    """A design's `matrix`, with a row for each sample."""
+    flat, centred = population.flat_basis, population.trait - population.trait.mean()
+    return np.column_stack([centred - flat @ (centred @ flat), flat, population.shrunk_basis])
 
 
-def make_design(cohort: "Cohort", *, fixed_response: bool, threads: int | None = None) -> Design:
-    genotypes, (columns, projection) = cohort.genotypes, response_columns(cohort)
-    if fixed_response:
-        sums = genotypes.class_sums(columns, threads)
-    else:
-        sums = np.empty((0, 2, columns.shape[1]))
+def response_products(population: "Population", width: int) -> tuple[Array, Shrinkage]:
+    """A design's `projection` and `shrinkage`, before any prior has weighed the shrunk columns."""
+    columns, first = response_columns(population), INTERCEPT + population.flat_basis.shape[1]
+    projection, weights = np.zeros((2, width))
+    projection[: columns.shape[1]] = columns[:, RESPONSE] @ columns
+    projection[INTERCEPT:first] = population.trait @ population.flat_basis
+    weights[INTERCEPT:first] = 1.0
+    squares = projection[[RESPONSE]]
+    return projection, Shrinkage(weights, np.zeros(width), squares, first, columns.shape[1])
+
+
+def make_design(
+    cohort: "Cohort", *, fixed_response: bool, tabulate: bool = True, threads: int | None = None
+) -> Design:
+    genotypes, columns = cohort.genotypes, response_columns(cohort)
+    sums = genotypes.class_sums(columns, threads) if tabulate else np.empty((0, 2, 0))
     counts, matrix = np.ascontiguousarray(cohort.counts, np.int64), genotypes.spread(columns)
-    projection = np.pad(projection, (0, matrix.shape[1] - len(projection)))
-    return Design(genotypes.calls, counts, genotypes.lanes, matrix, projection, sums)
+    products = response_products(cohort, matrix.shape[1])
+    return Design(genotypes.calls, counts, genotypes.lanes, matrix, *products, sums, fixed_response)
 
 
 def empty_columns(design: Design, slots: int) -> Columns:
@@ -160,18 +181,33 @@ def sum_classes(design: Design, columns: Columns, slot: int, variant: int) -> No
             copies = call_at(planes, lane)
             for column in range(width if copies else 0):
                 sums[copies - 1, column] += design.matrix[lane, column]
+    for plane in range(0 if design.fixed_response else 2):
+        total = 0.0
+        for index in range(list_lanes(planes[plane], columns.lanes)):
+            total += design.matrix[columns.lanes[index], RESPONSE]
+        sums[plane, RESPONSE] = total
+
+
+@inlined
+def shrink_response(shrinkage: Shrinkage, sums: Array) -> None:
+    """Take from one column's product with the response what the shrunk columns explain."""
+    taken = 0.0
+    for column in range(np.uint64(shrinkage.first), np.uint64(shrinkage.stop)):
+        taken += shrinkage.taken[column] * sums[column]
+    sums[RESPONSE] -= taken
 
 
 @inner
-def cross_with_earlier(planes: Array, sums: Array, slot: int, gram: Array) -> None:
+def cross_with_earlier(planes: Array, sums: Array, weights: Array, slot: int, gram: Array) -> None:
     """Fill a slot's row of the Gram matrix, up to itself."""
     own = sums[slot]
     for other in range(slot + 1):
         counts = joint_counts(planes[slot], planes[other])
         het_het, het_hom = float(counts[0]), float(counts[1])
         hom_het, hom_hom = float(counts[2]), float(counts[3])
-        for column in range(INTERCEPT, sums.shape[2]):
-            het, hom = sums[other, HETEROZYGOUS, column], sums[other, HOMOZYGOUS, column]
+        for column in range(sums.shape[2]):
+            het = sums[other, HETEROZYGOUS, column] * weights[column]
+            hom = sums[other, HOMOZYGOUS, column] * weights[column]
             het_het -= own[HETEROZYGOUS, column] * het
             het_hom -= own[HETEROZYGOUS, column] * hom
             hom_het -= own[HOMOZYGOUS, column] * het
@@ -184,7 +220,9 @@ def cross_with_earlier(planes: Array, sums: Array, slot: int, gram: Array) -> No
 def take_products(design: Design, columns: Columns, slot: int, variant: int) -> None:
     """Find every product of a loaded locus, given those of the slots before it."""
     sum_classes(design, columns, slot, variant)
-    cross_with_earlier(columns.planes, columns.sums, slot, columns.gram)
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        shrink_response(design.shrinkage, columns.sums[slot, plane])
+    cross_with_earlier(columns.planes, columns.sums, design.shrinkage.weights, slot, columns.gram)
 
 
 @inlined

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pymc as pm
 
-from ..data.cohort import Cohort
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..data.population import Population
 from .ops import Tensor
 from .space import Space
 
@@ -67,9 +67,14 @@ class BetaBinomialSize(NamedTuple):
 
 
 def residual_prior(
-    cohort: Cohort, heritability: float = EXPECTED_HERITABILITY
-) -> ScaledInverseChiSquare:
-    """A weak prior whose mode is the variance that covariates and loci are expected to leave."""
+    cohort: Population, heritability: float = EXPECTED_HERITABILITY
+) -> ScaledInverseChiSquare | float:
+    """A weak prior whose mode is the variance that covariates and loci are expected to leave.
+
+    That of a liability is 1.
+    """
+    if len(cohort.levels):
+        return 1.0
     mode = cohort.residualise(cohort.trait).var() * _unexplained(heritability)
     scale = float(mode) * (RESIDUAL_FREEDOM + 2) / RESIDUAL_FREEDOM
     return ScaledInverseChiSquare(RESIDUAL_FREEDOM, scale)

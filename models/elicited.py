@@ -10,6 +10,7 @@ from .codings import MIN_GENOTYPE_COUNT
 from .elicitation import (
     EXPECTED_HERITABILITY,
     BetaBinomialSize,
+    ScaledInverseChiSquare,
     default_expected_loci,
     effect_variance_prior,
     residual_prior,
@@ -50,11 +51,10 @@ class ElicitedModel(NamedModel):
         }
         self.size = BetaBinomialSize(settings.expected_loci, settings.loci_variance)
         self.residual = residual_prior(cohort, settings.heritability)
-        self.chosen |= {
-            "heritability": settings.heritability,
-            "residual_variance_freedom": self.residual.freedom,
-            "residual_variance_scale": self.residual.scale,
-        }
+        self.chosen["heritability"] = settings.heritability
+        if isinstance(self.residual, ScaledInverseChiSquare):
+            self.chosen["residual_variance_freedom"] = self.residual.freedom
+            self.chosen["residual_variance_scale"] = self.residual.scale
 
     def expected_loci(self, candidates: int) -> float:
         given = self.settings.expected_loci

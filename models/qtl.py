@@ -166,5 +166,6 @@ def _term_matrix(space: CrossSpace, state: Array) -> Array:
 
 @look_up_terms.register
 def _look_up_terms(space: CrossSpace, state: Array) -> Terms:
-    matrix = space.cohort.residualise(_term_matrix(space, state))
+    matrix, flat = _term_matrix(space, state), space.cohort.flat_basis
+    matrix = matrix - flat @ (flat.T @ matrix)
     return Terms(*_list_terms(space, state)[:4], matrix.T @ matrix, space.cohort.trait @ matrix)

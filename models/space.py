@@ -8,6 +8,7 @@ import secrets
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -169,7 +170,8 @@ class Space(ModelSpace):
 
     @cached_property
     def _workspace(self) -> tuple[Design, Columns, Layout]:
-        design = make_design(self.cohort, fixed_response=False)
+        unrelated = replace(self.cohort, kinship=None)
+        design = make_design(unrelated, fixed_response=True, tabulate=False)
         columns = empty_columns(design, self.slots)
         return by_reference(design), by_reference(columns), by_reference(self.layout)
 

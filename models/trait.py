@@ -11,7 +11,9 @@ from pymc.logprob.abstract import _logprob
 
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..data.population import Population
 from .elicitation import ScaledInverseChiSquare, residual_prior
+from .liability import COVARIATE_SD, declare_liability, log_agreement, normal_edges
 from .loci import Declared
 from .ops import Lookup, Tensor, Terms, list_terms, term_matrix
 from .variables import SpaceVariable, is_given, vector_parameter
@@ -26,14 +28,19 @@ def Trait(
     variant_scale: Any = None,
     variance_share: Any = None,
     offset: Any = None,
+    polygenic_variance: Any = None,
 ) -> Tensor:
     """Declare the cohort's trait, observed, in the current model.
 
-        y = offset + E a + X b + e      e ~ Normal(0, s2 I)      a flat
+        y = offset + E a + X b + u + e      e ~ Normal(0, s2 I)      a flat
         b | s2 ~ Normal(0, s2 D)        sqrt(D_tt) = effect_scale[kind] * variant_scale[variant]
+        u | s2 ~ Normal(0, s2 polygenic_variance K), if the cohort has a kinship K
 
     E holds the intercept and the covariates, and X the terms of the loci. The density is that
-    of the n - q contrasts which E leaves, with a and b integrated out.
+    of the n - q contrasts which E leaves, with a, b and u integrated out.
+
+    For a binary or ordinal trait, y is a latent liability with s2 = 1, cut at flat thresholds (the
+    probit model). Standardised covariates then have Normal(0, 2.5) effects.
 
     Parameters
     ----------
@@ -50,9 +57,16 @@ def Trait(
         that the loci share a fixed total, as Guan and Stephens propose.
     offset
         One for each sample: a part of the mean that other variables of the model explain.
+    polygenic_variance
+        In residual variances. By default h / (1 - h), with h uniform, as `polygenic_share`.
     """
     space, cohort = loci.space, loci.space.cohort
     residual = residual_prior(cohort) if residual_variance is None else residual_variance
+    latent = pt.constant(np.empty(0))
+    if len(cohort.levels):
+        if residual != 1:
+            raise InputError("A liability's residual variance is 1: leave `residual_variance` out.")
+        latent = declare_liability(f"{name}_liability", space, cohort)
     collapsed = isinstance(residual, ScaledInverseChiSquare)
     if collapsed and not all(isinstance(value, Real) and value > 0 for value in residual):
         raise InputError(
@@ -69,10 +83,23 @@ def Trait(
         vector_parameter("residual_variance", residual if collapsed else None, 2, "parameters"),
         vector_parameter("residual_variance", None if collapsed else residual, 1, "trait"),
         vector_parameter("offset", offset, cohort.sample_count, "samples"),
+        vector_parameter("polygenic_variance", _polygenic(cohort, polygenic_variance), 1, "trait"),
+        latent,
     )
-    signature = f"(s,f),(a),(b),(c),(d),(e),(g),(h)->({cohort.sample_count})"
+    signature = f"(s,f),(a),(b),(c),(d),(e),(g),(h),(i),(j)->({cohort.sample_count})"
     variable = TraitVariable(space, signature=signature).declare(*parameters)
     return pm.modelcontext(None).register_rv(variable, name, observed=cohort.trait)
+
+
+def _polygenic(population: Population, variance: Any) -> Any:
+    if population.kinship is None and variance is not None:
+        raise InputError(
+            "`polygenic_variance` needs a cohort with a kinship: see `with_structure`."
+        )
+    if population.kinship is None or variance is not None:
+        return variance
+    share = pm.Beta("polygenic_share", 1.0, 1.0)
+    return share / (1 - share)
 
 
 class TraitParameters(NamedTuple):
@@ -84,6 +111,21 @@ class TraitParameters(NamedTuple):
     residual_prior: Tensor  # (nu, s0), where s2 is integrated out
     residual_variance: Tensor  # s2, where it is not
     offset: Tensor
+    polygenic_variance: Tensor
+    liability: Tensor
+
+    def shrunk_variances(self, population: Population) -> Tensor:
+        """The prior variance over s2 of each column of `population.shrunk_basis`."""
+        covariates = population.basis.shape[1] - population.flat_basis.shape[1]
+        values = population.kinship.values if population.kinship else np.empty(0)
+        fixed = np.full(covariates, population.sample_count * COVARIATE_SD**2)
+        polygenic = self.polygenic_variance.sum() * np.r_[0 * fixed, values]
+        return polygenic + np.r_[fixed, 0 * values]
+
+    def response(self, trait: Tensor, samples: int) -> Tensor:
+        """What is regressed: the trait or its liabilities, less any offset."""
+        values = self.liability[:samples] if is_given(self.liability) else trait
+        return values - self.offset if is_given(self.offset) else values
 
     def term_scales(self, slots: Tensor, variants: Tensor, kinds: Tensor, loci: Tensor) -> Tensor:
         """The square roots of D's diagonal, for tensors or arrays."""
@@ -103,34 +145,50 @@ class TraitVariable(SpaceVariable):
     _print_name = ("Trait", r"\operatorname{Trait}")
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
-        """Draw b and e from their priors, holding a at its least-squares value."""
+        """Draw b, u and e from their priors, holding a at its least-squares value.
+
+        A liability is cut where its levels would have their observed shares.
+        """
         given, cohort = TraitParameters(*arguments[:-1]), self.space.cohort
-        terms, response = self._scaled_terms(given), self._response(given)
+        terms = self._scaled_terms(given)
         genetic = terms @ rng.normal(size=terms.shape[1])
         deviations = genetic - genetic.mean() + rng.normal(size=cohort.sample_count)
-        fixed = cohort.trait - cohort.residualise(response)
+        if is_given(given.liability):
+            deviations += given.offset - given.offset.mean() if is_given(given.offset) else 0.0
+            cuts = normal_edges(cohort) * deviations.std()
+            return cohort.levels[np.searchsorted(cuts, deviations)]
+        fixed = cohort.trait - cohort.residualise(given.response(cohort.trait, len(genetic)))
         return fixed + _residual_deviation(given, 0, 0.0, rng) * deviations
 
     def replicate(self, rng: np.random.Generator, *arguments: Array) -> Array:
-        """Draw s2, b and a from their posterior, given the loci, and then new residuals."""
+        """Draw s2, b, u and a from their posterior, given the loci, and then new residuals."""
         given, cohort = TraitParameters(*arguments[:-1]), self.space.cohort
-        terms = cohort.residualise(self._scaled_terms(given))
-        left = cohort.residualise(self._response(given))
+        (samples, rank), flat = cohort.flat_basis.shape, cohort.flat_basis
+        terms = _outside(flat, self._scaled_terms(given))
+        left = _outside(flat, given.response(cohort.trait, samples))
         factor = np.linalg.cholesky(np.eye(terms.shape[1]) + terms.T @ terms)
         scaled = np.linalg.solve(factor, left @ terms)
-        samples, rank = cohort.basis.shape
         deviation = _residual_deviation(given, samples - rank, left @ left - scaled @ scaled, rng)
         effects = np.linalg.solve(factor.T, scaled + deviation * rng.normal(size=len(scaled)))
-        noise = cohort.basis @ rng.normal(size=rank) + rng.normal(size=samples)
-        return cohort.trait - left + terms @ effects + deviation * noise
+        noise = flat @ rng.normal(size=rank) + rng.normal(size=samples)
+        change = terms @ effects + deviation * noise - left
+        if not is_given(given.liability):
+            return cohort.trait + change
+        values, cuts = np.split(given.liability, [samples])
+        return cohort.levels[np.searchsorted(np.r_[0, cuts], values + change)]
 
     def _scaled_terms(self, given: TraitParameters) -> Array:
-        terms = list_terms(self.space, given.state)
+        """The loci's terms and the shrunk columns, each times its prior SD."""
+        terms, cohort = list_terms(self.space, given.state), self.space.cohort
         scales = given.term_scales(terms.slots, terms.variants, terms.kinds, terms.loci)
-        return term_matrix(self.space, given.state) * scales
+        shrunk = cohort.shrunk_basis * given.shrunk_variances(cohort) ** 0.5
+        return np.hstack([term_matrix(self.space, given.state) * scales, shrunk])
 
-    def _response(self, given: TraitParameters) -> Array:
-        return self.space.cohort.trait - (given.offset if is_given(given.offset) else 0.0)
+
+def _outside(basis: Array, values: Tensor) -> Tensor:
+    """What an orthonormal basis, with the intercept, leaves of a vector or of each column."""
+    centred = values - values.mean(axis=0)
+    return centred - basis @ (basis.T @ centred)
 
 
 def _residual_deviation(
@@ -151,34 +209,51 @@ def _trait_logp(op: TraitVariable, values: list[Tensor], *inputs: Tensor, **kwar
     """
     given, cohort = TraitParameters(*inputs[2:]), op.space.cohort
     terms = Terms(*Lookup("terms", op.space)(given.state))
-    observed = np.array_equal(getattr(values[0], "data", None), cohort.trait)
-    if observed and not is_given(given.offset):
-        total, products = (cohort.residualise(cohort.trait) ** 2).sum(), terms.products
-    else:
-        response = values[0] - given.offset if is_given(given.offset) else values[0]
-        response -= response.mean()
-        response -= cohort.basis @ pt.dot(response, cohort.basis)
-        total, products = (response**2).sum(), response @ Lookup("matrix", op.space)(given.state)
+    gram, products, total, log_density = _products(op, given, terms, values[0])
 
     # A leading term of zeros changes nothing, and spares LAPACK an empty matrix.
     scales = given.term_scales(terms.slots, terms.variants, terms.kinds, terms.loci)
     order = scales.shape[0] + 1
-    matrix = pt.eye(order)[1:, 1:].inc(scales[:, None] * terms.gram * scales)
+    matrix = pt.eye(order)[1:, 1:].inc(scales[:, None] * gram * scales)
     factor = pt.linalg.cholesky(matrix)
     scaled = pt.zeros(order)[1:].set(scales * products)
     remaining = total - (pt.linalg.solve_triangular(factor, scaled, lower=True) ** 2).sum()
     log_determinant = 2 * pt.log(pt.diagonal(factor)).sum()
 
-    contrasts = cohort.sample_count - cohort.basis.shape[1]
+    contrasts = cohort.sample_count - cohort.flat_basis.shape[1]
     if is_given(given.residual_variance):
         variance = given.residual_variance[0]
         spread = contrasts * pt.log(2 * np.pi * variance) + remaining / variance
-        return -(log_determinant + spread) / 2
+        return log_density - (log_determinant + spread) / 2
     freedom, prior_squares = given.residual_prior[0], given.residual_prior.prod()
     constant = pt.gammaln((contrasts + freedom) / 2) - pt.gammaln(freedom / 2)
     constant += (freedom * pt.log(prior_squares) - contrasts * np.log(np.pi)) / 2
     spread = (contrasts + freedom) * pt.log(prior_squares + remaining)
-    return constant - (log_determinant + spread) / 2
+    return log_density + constant - (log_determinant + spread) / 2
+
+
+def _products(
+    op: TraitVariable, given: TraitParameters, terms: Terms, trait: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """X'MX, X'My and y'My, and a further term of the density.
+
+    With shrunk columns B of prior variance s2 v, M gives way to M - B diag(v / (1 + v)) B'.
+    """
+    cohort, plain = op.space.cohort, not any(map(is_given, given[-3:]))
+    if plain and np.array_equal(getattr(trait, "data", None), cohort.trait):
+        return terms.gram, terms.products, (cohort.residualise(cohort.trait) ** 2).sum(), 0.0
+    response = _outside(cohort.flat_basis, given.response(trait, cohort.sample_count))
+    matrix = Lookup("matrix", op.space)(given.state)
+    gram, products, total, log_density = terms.gram, response @ matrix, response @ response, 0.0
+    if is_given(given.liability):
+        log_density = log_agreement(cohort, given.liability, trait)
+    if cohort.shrunk_basis.size:
+        variances = given.shrunk_variances(cohort)
+        roots, basis = pt.sqrt(variances / (1 + variances)), pt.constant(cohort.shrunk_basis)
+        along, overlap = (response @ basis) * roots, (matrix.T @ basis) * roots
+        gram, products = gram - overlap @ overlap.T, products - overlap @ along
+        total, log_density = total - along @ along, log_density - pt.log1p(variances).sum() / 2
+    return gram, products, total, log_density
 
 
 @_support_point.register(TraitVariable)

@@ -16,7 +16,9 @@ class Graph(NamedTuple):
     reader: int  # the address of a function from the unconstrained hyperparameters to `values`
     values: Array  # the memory behind the parts of the Prior that they can change
     weights_vary: bool
-    trait: Array
+    trait: Array  # for a binary or ordinal one, each sample's level from 0
+    latent_start: int  # Its liabilities and cut points lie here among the hyperparameters.
+    latent_stop: int
 
 
 class Chain(NamedTuple):

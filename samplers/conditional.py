@@ -3,7 +3,8 @@
 For a draw of the effects b and of s2, a variant faces the residual r = M(y - Xb), with its own
 terms put back if it is included. `add_terms` gives each type's Bayes factor against r, and the
 model's own prior gives its odds. A variant that is not included takes its missing calls and its
-own variance from their priors; an included one keeps the draw's.
+own variance from their priors; an included one keeps the draw's. Any polygenic background is
+drawn too, and taken off the residual.
 """
 
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from .chain import Chain, read_prior
 from .draws import Draws
 from .effects import Effects, draw_effects
 from .prior import Prior
+from .response import condition_on_shrunk
 from .snp_calls import fill_residual
 from .snp_prior import counted_size, log_size_prior, type_probability, variant_weight
 from .state import restore
@@ -217,6 +219,7 @@ def _prepare(
     for draw in range(len(draws.states)):
         restore(chain, draws.hyperparameters[draw], draws.states[draw], draws.variances[draw])
         draw_effects(chain, effects)
+        condition_on_shrunk(chain, effects)
         fill_residual(chain, effects, np.bool_(False))
         _add_included(chain, effects, place, batch.odds[draw], work, sums)
         _fill_odds(chain.prior, chain.layout, included.tally, batch.odds[draw])

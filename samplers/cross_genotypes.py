@@ -98,6 +98,14 @@ def store_slot(chain: Chain, slot: int, entry: Array) -> None:
 
 
 @inner
+def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
+    start_residual(chain, effects, with_drawn_covariates)
+    for slot in range(chain.included.size[0]):
+        for sample, value in enumerate(chain.columns.planes[slot, VALUES]):
+            effects.residual[sample] -= effects.genotypes[slot, 0] * value
+
+
+@inner
 def update_genotypes(chain: Chain, effects: Effects) -> None:
     """Propose the genotypes of all included loci jointly, from their law given the markers.
 
@@ -107,7 +115,7 @@ def update_genotypes(chain: Chain, effects: Effects) -> None:
     if not (size and len(chain.design.tree)):
         return
     draw_effects(chain, effects)
-    start_residual(chain, effects, np.bool_(True))
+    fill_residual(chain, effects, np.bool_(True))
     for slot in range(size):
         settle_genotypes(chain, trial, 2 * slot)
         settle_genotypes(chain, trial, 2 * slot + 1)
@@ -115,8 +123,8 @@ def update_genotypes(chain: Chain, effects: Effects) -> None:
     for sample in range(len(chain.design.lanes)):
         current = proposed = effects.residual[sample]
         for slot in range(size):
-            current -= effects.genotypes[slot, 0] * planes[slot, VALUES, sample]
-            proposed -= effects.genotypes[slot, 0] * trial[slot, VALUES, sample]
+            change = trial[slot, VALUES, sample] - planes[slot, VALUES, sample]
+            proposed -= effects.genotypes[slot, 0] * change
         if np.random.random() < np.exp((current**2 - proposed**2) / (2 * effects.variance[0])):
             for slot in range(size):
                 for plane in (GENOTYPES, GENOTYPES + 1):

@@ -8,8 +8,10 @@ from ..data.compiled import Array, inlined, inner, kernel
 from .chain import Chain, read_prior
 from .effects import Effects
 from .included import RENEWED, STAGED, Change, Included, no_change
+from .liability import update_liabilities
 from .metropolis import apply_change, fresh_log_likelihood, log_likelihood_ratio, refresh_factor
 from .proposals import pick_index
+from .response import follow_weights
 from .seam import log_prior, log_prior_ratio, propose, update_genotypes
 from .state import restore, store
 
@@ -38,6 +40,12 @@ def _log_posterior(chain: Chain) -> float:
     return log_density + fresh_log_likelihood(chain, no_change())
 
 
+@inlined
+def _take_up(chain: Chain, hyperparameters: Array) -> None:
+    read_prior(chain.graph, chain.prior, hyperparameters)
+    follow_weights(chain)
+
+
 @inner
 def _update_hyperparameters(chain: Chain, values: Array, steps: Array, tallies: Array) -> None:
     """A random-walk update of each one that this step owns, with the effects collapsed."""
@@ -48,14 +56,14 @@ def _update_hyperparameters(chain: Chain, values: Array, steps: Array, tallies: 
         current = _log_posterior(chain) if np.isnan(current) else current
         old = values[position]
         values[position] += steps[position] * np.random.standard_normal()
-        read_prior(chain.graph, chain.prior, values)
+        _take_up(chain, values)
         proposed = _log_posterior(chain)
         stale = not (proposed < np.inf and _accept(proposed - current))
         values[position], current = (old, current) if stale else (values[position], proposed)
         tallies[TRIED, position] += 1
         tallies[ACCEPTED, position] += not stale
     if stale:
-        read_prior(chain.graph, chain.prior, values)
+        _take_up(chain, values)
 
 
 @inner
@@ -111,7 +119,10 @@ def advance(
     """
     np.random.seed(seed)
     restore(chain, hyperparameters, state, variances)
+    latent = hyperparameters[chain.graph.latent_start : chain.graph.latent_stop]
     for turn in range(ROUNDS):
+        if len(latent):
+            update_liabilities(chain, effects, latent)
         _update_hyperparameters(chain, hyperparameters, proposals.steps, record.hyperparameters)
         update_genotypes(chain, effects)
         refresh_factor(chain)

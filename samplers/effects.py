@@ -17,30 +17,47 @@ class Effects(NamedTuple):
     variance: Array  # (1,): s2
     genotypes: Array  # (slots, 2): each locus's effect on heterozygotes and on homozygotes
     squares: Array  # (slots,): the sum of its terms' squared effects, over their prior variances
-    overlap: Array  # Q'Xb, for the covariates' basis Q, in the columns of Design.matrix
-    covariates: Array  # a in that basis, likewise
+    overlap: Array  # Xb's product with each column of Design.matrix
+    covariates: Array  # each such column's effect: a, or u for a shrunk one
+    multiples: Array  # workspace
     residual: Array  # by lane
 
 
 def empty_effects(chain: Chain) -> Effects:
     slots, (lanes, width) = len(chain.included.variant), chain.design.matrix.shape
-    return Effects(*(np.zeros(shape) for shape in (1, (slots, 2), slots, width, width, lanes)))
+    return Effects(*map(np.zeros, (1, (slots, 2), slots, width, width, width, lanes)))
+
+
+@inner
+def factor_terms(chain: Chain) -> tuple[int, float]:
+    """Factor A afresh, for `draw_given_variance`. Return the number of terms, and S."""
+    terms = chain.factor.trial_terms
+    count = list_terms(chain.prior, chain.layout, chain.included, no_change(), terms)
+    explained = decompose(chain.columns, terms, count, chain.factor.lower)[1]
+    return count, chain.design.projection[RESPONSE] - explained
 
 
 @inner
 def draw_effects(chain: Chain, effects: Effects) -> None:
-    """s2 | loci, then b | s2 ~ Normal(A^-1 c, s2 A^-1), then a | b, s2."""
-    prior, terms, lower = chain.prior, chain.factor.trial_terms, chain.factor.lower
-    count = list_terms(prior, chain.layout, chain.included, no_change(), terms)
-    remaining = chain.design.projection[RESPONSE] - decompose(chain.columns, terms, count, lower)[1]
+    """s2 | loci, and then the rest."""
+    prior, (count, remaining) = chain.prior, factor_terms(chain)
     if len(prior.residual_variance):
-        effects.variance[0] = prior.residual_variance[0]
+        variance = prior.residual_variance[0]
     else:
         freedom, scale = prior.residual_prior[0], prior.residual_prior[1]
-        chi_square = np.random.chisquare(freedom + prior.contrasts)
-        effects.variance[0] = (freedom * scale + remaining) / chi_square
-    deviation, solution = np.sqrt(effects.variance[0]), lower[count]
+        variance = (freedom * scale + remaining) / np.random.chisquare(freedom + prior.contrasts)
+    draw_given_variance(chain, effects, count, variance)
 
+
+@inner
+def draw_given_variance(chain: Chain, effects: Effects, count: int, variance: float) -> None:
+    """b | s2 ~ Normal(A^-1 c, s2 A^-1), and then each column's effect given b and s2."""
+    terms, lower, weights = (
+        chain.factor.trial_terms,
+        chain.factor.lower,
+        chain.design.shrinkage.weights,
+    )
+    effects.variance[0], deviation, solution = variance, np.sqrt(variance), lower[count]
     for slot in range(chain.included.size[0]):
         effects.genotypes[slot, 0] = effects.genotypes[slot, 1] = effects.squares[slot] = 0.0
     for term in range(count - 1, -1, -1):
@@ -51,24 +68,32 @@ def draw_effects(chain: Chain, effects: Effects) -> None:
             effects.genotypes[terms.slot[term], plane] += terms.coding[term, plane] * effect
         effects.squares[terms.slot[term]] += effect**2 / effects.variance[0]
 
-    for column in range(INTERCEPT, INTERCEPT + len(chain.design.lanes) - prior.contrasts):
-        overlap = 0.0
-        for slot in range(chain.included.size[0]):
-            for plane in range(2):
-                overlap += chain.columns.sums[slot, plane, column] * effects.genotypes[slot, plane]
-        noise = deviation * np.random.standard_normal()
-        effects.overlap[column] = overlap
-        effects.covariates[column] = chain.design.projection[column] - overlap + noise
+    overlap = effects.overlap
+    for column in range(len(overlap)):
+        overlap[column] = 0.0
+    for slot in range(chain.included.size[0]):
+        for plane in range(2):
+            sums, effect = chain.columns.sums[slot, plane], effects.genotypes[slot, plane]
+            for column in range(len(overlap)):
+                overlap[column] += sums[column] * effect
+    for column in range(INTERCEPT, chain.design.shrinkage.stop):
+        mean = weights[column] * (chain.design.projection[column] - overlap[column])
+        noise = deviation * np.sqrt(weights[column]) * np.random.standard_normal()
+        effects.covariates[column] = mean + noise
 
 
 @inner
 def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
-    """Set the residual to what becomes y - Xb - Ea, or else M(y - Xb), once Xb is taken off."""
-    matrix, residual = chain.design.matrix, effects.residual
-    for lane in range(len(residual)):
-        residual[lane] = matrix[lane, RESPONSE]
-    for column in range(INTERCEPT, INTERCEPT + len(chain.design.lanes) - chain.prior.contrasts):
-        drawn = chain.design.projection[column] - effects.covariates[column]
-        coefficient = drawn if with_drawn_covariates else effects.overlap[column]
-        for lane in range(len(residual)):
-            residual[lane] += coefficient * matrix[lane, column]
+    """Set the residual to what becomes y - Xb - Bu - Ea, or else M(y - Xb - Bu), less Xb."""
+    design, multiples = chain.design, effects.multiples
+    multiples[RESPONSE] = 1.0
+    for column in range(INTERCEPT, design.shrinkage.first):
+        drawn = design.projection[column] - effects.covariates[column]
+        multiples[column] = drawn if with_drawn_covariates else effects.overlap[column]
+    for column in range(design.shrinkage.first, design.shrinkage.stop):
+        multiples[column] = -effects.covariates[column]
+    for lane in design.lanes:
+        row, total = design.matrix[lane], 0.0
+        for column in range(len(row)):
+            total += multiples[column] * row[column]
+        effects.residual[lane] = total

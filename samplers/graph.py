@@ -11,6 +11,7 @@ from pytensor.tensor.random.op import RandomVariable
 
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..models.liability import LiabilityVariable
 from ..models.loci import LocusVarianceVariable, StateVariable
 from ..models.ops import Tensor
 from ..models.trait import TraitParameters, TraitVariable
@@ -31,8 +32,18 @@ class Declaration(NamedTuple):
     trait_parameters: TraitParameters
 
     @property
+    def latent(self) -> Tensor | None:
+        """The liabilities and cut points, if the trait is binary or ordinal."""
+        liability = self.trait_parameters.liability
+        return liability if declared_by(liability, LiabilityVariable) else None
+
+    @property
     def slot_variables(self) -> list[Tensor]:
         return [self.state] if self.variances is None else [self.state, self.variances]
+
+    def hyperparameters(self, model: pm.Model) -> list[Tensor]:
+        """The free variables that are not the step's own."""
+        return [rv for rv in model.free_RVs if rv not in (self.latent, *self.slot_variables)]
 
 
 def declared_by(variable: Tensor, *kinds: type) -> bool:
@@ -69,6 +80,8 @@ def find_declaration(model: pm.Model) -> Declaration:
         f"The trait's `{name}`": getattr(parameters, name) for name in parameters._fields[2:]
     }
     for name, term in others.items():
+        if term is not found.latent and found.latent in ancestors([term], blockers=[trait]):
+            raise InputError(f"{name} depends on the liabilities, which only `Trait` may do.")
         if state in ancestors([term], blockers=[trait]):
             raise InputError(
                 f"{name} depends on which loci are included, which the step method cannot sample "
@@ -102,7 +115,7 @@ def _refuse_undeclared(model: pm.Model, found: Declaration) -> None:
 
 def other_terms(model: pm.Model, found: Declaration) -> list[Tensor]:
     """The variables and potentials that the user added."""
-    ours = {found.trait, *found.slot_variables}
+    ours = {found.trait, found.latent, *found.slot_variables}
     return [term for term in model.basic_RVs + model.potentials if term not in ours]
 
 

@@ -21,7 +21,8 @@ class Prior(NamedTuple):
     residual_prior: Array
     residual_variance: Array
     offset: Array
-    contrasts: int  # n - q
+    shrinkage: Array  # the weight of each shrunk column; `log_density` has their share of log|V|
+    contrasts: int  # the samples less the flat columns
     log_subsets: Array  # log e_k of `weight`, for k below `subsets_known`
     subsets_known: Array  # (1,)
 

@@ -35,7 +35,7 @@ class Runner:
         self.target, self.point = target, dict(target.initial_point)
         sizes = {name: self.point[name].size for name in target.ownable}
         owned = target.ownable if sum(sizes.values()) <= _MOST_OWNED else []
-        names = {target.state_name, target.variances_name, *owned}
+        names = {target.state_name, target.variances_name, target.latent_name, *owned}
         ours = [value for value in model.value_vars if value.name in names]
         steps: Any = [LociStep(ours, model=model, target=target)]
         if len(ours) < len(model.value_vars):

@@ -38,7 +38,7 @@ def take_slot_products(chain: Chain, slot: int) -> None:
 
 @inner
 def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
-    """Set the residual to y - Xb - Ea, or else to M(y - Xb)."""
+    """Set the residual to y - Xb - Bu - Ea, or else to M(y - Xb - Bu)."""
     start_residual(chain, effects, with_drawn_covariates)
     columns = chain.columns
     for slot in range(chain.included.size[0]):

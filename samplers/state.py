@@ -3,39 +3,26 @@
 import numpy as np
 
 from ..data.compiled import Array, inner
-from ..data.products import INTERCEPT, RESPONSE, Design
 from ..models.space import CALLS, EMPTY, ROW, TYPE
 from .chain import Chain, read_prior
+from .response import set_response, weigh_columns
 from .seam import load_slot, store_slot, take_products
-
-
-@inner
-def _set_response(design: Design, trait: Array, offset: Array) -> None:
-    matrix = design.matrix
-    for sample, lane in enumerate(design.lanes):
-        matrix[lane, RESPONSE] = trait[sample] - offset[sample]
-    for column in range(INTERCEPT, matrix.shape[1]):
-        coefficient = 0.0
-        for lane in design.lanes:
-            coefficient += matrix[lane, column] * matrix[lane, RESPONSE]
-        for lane in design.lanes:
-            matrix[lane, RESPONSE] -= coefficient * matrix[lane, column]
-        design.projection[column] = coefficient
-    design.projection[RESPONSE] = 0.0
-    for lane in design.lanes:
-        design.projection[RESPONSE] += matrix[lane, RESPONSE] ** 2
 
 
 @inner
 def restore(chain: Chain, hyperparameters: Array, state: Array, variances: Array) -> None:
     """Take up a draw."""
-    included = chain.included
-    read_prior(chain.graph, chain.prior, hyperparameters)
-    if len(chain.prior.offset):
-        _set_response(chain.design, chain.graph.trait, chain.prior.offset)
+    included, graph = chain.included, chain.graph
+    read_prior(graph, chain.prior, hyperparameters)
+    if graph.latent_stop:
+        set_response(chain, hyperparameters[graph.latent_start : graph.latent_stop])
+    elif len(chain.prior.offset):
+        set_response(chain, graph.trait)
     for kind in range(len(included.tally)):
         included.tally[kind] = 0
     included.size[0] = 0
+    if len(chain.prior.shrinkage):
+        weigh_columns(chain)
     for position in range(len(state)):
         if state[position, ROW] != EMPTY:
             slot, kind = included.size[0], state[position, TYPE]

@@ -15,6 +15,7 @@ from ..data.compiled import Array
 from ..data.errors import InputError
 from ..data.reference import by_reference
 from ..models.cross_space import CrossSpace
+from ..models.liability import LiabilityVariable
 from ..models.loci import LocusVarianceVariable, StateVariable
 from ..models.ops import Tensor
 from ..models.space import EMPTY, ROW, Space
@@ -66,7 +67,7 @@ class LociStep(BlockedStep):
         model = pm.modelcontext(model)
         self.vars = get_value_vars_from_user_vars(vars, model)
         self.target = target = target or Target(model)
-        slot_names = {target.state_name, target.variances_name} - {None}
+        slot_names = {target.state_name, target.variances_name, target.latent_name} - {None}
         names = {variable.name for variable in self.vars}
         self.owned = [name for name in target.ownable if name in names]
         if names != slot_names | set(self.owned):
@@ -83,7 +84,7 @@ class LociStep(BlockedStep):
 
     @staticmethod
     def competence(var: Tensor, has_grad: bool) -> Competence:
-        ours = declared_by(var, StateVariable, LocusVarianceVariable)
+        ours = declared_by(var, StateVariable, LocusVarianceVariable, LiabilityVariable)
         return Competence.IDEAL if ours else Competence.INCOMPATIBLE
 
     def __getstate__(self) -> dict[str, Any]:
@@ -144,7 +145,7 @@ class LociStep(BlockedStep):
         point = point | {target.state_name: state}
         if target.variances_name:
             point[target.variances_name] = variances
-        for name in self.owned:
+        for name in filter(None, (*self.owned, target.latent_name)):
             point[name] = hyperparameters[target.positions[name]].reshape(np.shape(point[name]))
         rates = record.moves[1] / np.maximum(record.moves[0], 1)
         return point, [dict(zip(self.stats_dtypes_shapes, rates.tolist(), strict=True))]

@@ -1,6 +1,7 @@
 """A PyMC model's posterior, in the form that the kernels read."""
 
 import threading
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +51,7 @@ class Target:
         found = find_declaration(model)
         self.space = space = found.space
         self.state_name, self.trait_name = found.state.name, found.trait.name
+        self.latent_name = None if found.latent is None else found.latent.name
         self.variances_name = None if found.variances is None else found.variances.name
         with pytensor.config.change_flags(mode=INTERPRETED), np.errstate(all="ignore"):
             self.initial_point: Point = model.initial_point(random_seed=0)
@@ -68,7 +70,10 @@ class Target:
 
         trait, others = found.trait_parameters._asdict(), other_terms(model, found)
         given = found.loci_parameters.prior_fields(space.size_count) | trait
-        given["log_density"] = (model.logp(others) if others else pt.constant(0.0))[None]
+        shrunk = found.trait_parameters.shrunk_variances(space.cohort)
+        given["shrinkage"] = shrunk / (1 + shrunk)
+        log_density = model.logp(others) if others else 0.0
+        given["log_density"] = (log_density - pt.log1p(shrunk).sum() / 2)[None]
         fields = {name: given.get(name, pt.constant(np.empty(0))) for name in _READ}
         fields = dict(
             zip(fields, of_vector([f.astype("float64") for f in fields.values()]), strict=True)
@@ -86,7 +91,7 @@ class Target:
         joined = pt.concatenate([fields[name] for name in self.varying])
         self._reader = pm.compile([vector], [joined], mode="NUMBA", on_unused_input="ignore")
 
-        self._supply, outside = None, [trait["offset"]]
+        self._supply, outside = None, [trait["offset"], trait["liability"]]
         if found.variances is not None:
             count, outside = pt.lscalar(), [*outside, found.variances.owner.inputs[0]]
             (draws,) = of_vector([change_dist_size(outside[-1], count).astype("float64")])
@@ -98,8 +103,8 @@ class Target:
         # The kernels hold the response and the law of the loci's own variances fixed in a draw.
         held = set(ancestors(model.replace_rvs_by_values(outside)))
         self.ownable = [v.name for v in values if v not in held and v.dtype.startswith("float")]
-        fixed_response = not is_given(trait["offset"])
-        self.design = space.make_design(fixed_response=fixed_response, threads=threads)
+        self._fixed_response = not (is_given(trait["offset"]) or self.latent_name)
+        self.design = space.make_design(fixed_response=self._fixed_response, threads=threads)
         self.first_sweep: Array | None = None  # The first chain's tuning fills it in for all.
 
     def _part(self, vector: Tensor, value: Tensor) -> Tensor:
@@ -153,18 +158,26 @@ class Target:
         cohort = self.space.cohort
         prior = Prior(
             **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
-            contrasts=cohort.sample_count - cohort.basis.shape[1],
+            contrasts=cohort.sample_count - cohort.flat_basis.shape[1],
             log_subsets=np.zeros(self.space.size_count),
             subsets_known=np.zeros(1, np.int64),
         )
+        latent = self.positions.get(self.latent_name or "", slice(0, 0))
+        trait = np.searchsorted(cohort.levels, cohort.trait) if latent.stop else cohort.trait
         graph = Graph(
-            self._callback.address, values, "weight" in self.varying, np.array(cohort.trait)
+            self._callback.address,
+            values,
+            "weight" in self.varying,
+            np.array(trait, float),
+            int(latent.start),
+            int(latent.stop),
         )
         design, room = self.design, self.space.slots + STAGED
-        if len(prior.offset):  # Each chain has its own response.
-            design = design._replace(
-                matrix=design.matrix.copy(), projection=design.projection.copy()
-            )
+        design = design._replace(
+            matrix=design.matrix if self._fixed_response else design.matrix.copy(),
+            projection=design.projection.copy(),
+            shrinkage=deepcopy(design.shrinkage),
+        )
         layout, columns = self.space.chain_parts(design, room)
         included = empty_included(room, len(self.space.types))
         factor = empty_factor(room * int((layout.kinds != EMPTY).sum(axis=2).max()))
@@ -176,7 +189,7 @@ def _check_values(fields: dict[str, Array], space: ModelSpace) -> None:
     for name, values in fields.items():
         if name.startswith("log_"):
             continue
-        positive = name in ("type_weights", "variance_share", "residual_variance")
+        positive = name in ("type_weights", "variance_share", "residual_variance", "shrinkage")
         if not np.isfinite(values).all():
             raise InputError(f"`{name}` has a value that is missing or infinite.")
         if (positive and (values <= 0).any()) or (

@@ -140,8 +140,13 @@ class Posterior:
         )
 
 
-def enumerate_posterior(cohort, types, prior, variance, residual=RESIDUAL, min_count=0):
-    """`variance(loci, position, kind)` is a term's prior variance over s2."""
+def enumerate_posterior(
+    cohort, types, prior, variance, residual=RESIDUAL, min_count=0, background=None
+):
+    """`variance(loci, position, kind)` is a term's prior variance over s2.
+
+    `background` is F, for a further effect of covariance s2 FF'.
+    """
     models, log_joint, effects = [], [], []
     trait = cohort.residualise(cohort.trait)
     for choice in itertools.product((None, *types), repeat=cohort.variant_count):
@@ -153,6 +158,9 @@ def enumerate_posterior(cohort, types, prior, variance, residual=RESIDUAL, min_c
                 continue
             matrix, terms = design(cohort, loci, copies, min_count)
             variances = np.array([variance(loci, at, kind) for at, kind in terms])
+            if background is not None:
+                matrix = np.hstack([matrix, background])
+                variances = np.r_[variances, np.ones(background.shape[1])]
             models.append(loci)
             log_joint.append(
                 np.log(mass * chance) + log_marginal_likelihood(cohort, matrix, variances, residual)
@@ -160,7 +168,7 @@ def enumerate_posterior(cohort, types, prior, variance, residual=RESIDUAL, min_c
             left = cohort.residualise(matrix)
             means = np.linalg.solve(left.T @ left + np.diag(1 / variances), left.T @ trait)
             effects.append(np.zeros((cohort.variant_count, 2)))
-            for (at, kind), mean in zip(terms, means, strict=True):
+            for (at, kind), mean in zip(terms, means, strict=False):
                 effects[-1][loci[at][0]] += mean * np.array(CODING[kind][1:])
     return Posterior(models, np.array(log_joint), np.array(effects))
 
