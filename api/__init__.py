@@ -31,6 +31,7 @@ _MODULE_OF = {
     "power_scaling": ".analysis.sensitivity",
     "fit": ".fitting",
     "guard_outliers": ".data.outliers",
+    "with_structure": ".data.structure",
     "load": ".storage",
     "model_draws": ".analysis.model_draws",
     "peltola": ".models.peltola",

@@ -20,6 +20,14 @@ def guarded(cohort: Cohort, keep_outliers: bool) -> Cohort:
     return safe
 
 
+def announce_structure(given: Cohort, corrected: Cohort) -> Cohort:
+    """Warn of a correction for structure that the caller did not ask for."""
+    record = corrected.structure
+    if record and record is not given.structure and record.detected:
+        logger.warning(" ".join(record.notes))
+    return corrected
+
+
 def add_cautions(result: "xr.DataTree") -> None:
     """Warn of what may mislead in a fit that has converged, and keep that in its summary."""
     from .analysis.results import add_to_summary, summary  # The scan does without xarray.

@@ -49,7 +49,8 @@ class CrossOptions:
         from .data.outliers import rank_normal
         from .data.rqtl import read_cross
 
-        refuse_flags(changed(data, but=_SHARED), "cannot go with --cross")
+        shared = (*_SHARED, "structure") if data.structure == "none" else _SHARED
+        refuse_flags(changed(data, but=shared), "cannot go with --cross")
         cross = read_cross(
             str(self.cross),
             pheno=data.pheno,

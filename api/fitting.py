@@ -13,12 +13,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from .analysis.hyperparameters import declared_variables
 from .analysis.prior_record import prior_lines, prior_record
 from .analysis.summarize import assemble, regions_of
-from .cautions import add_cautions, guarded
+from .cautions import add_cautions, announce_structure, guarded
 from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
 from .data.outliers import heavy_tails
+from .data.structure import check_corrected, with_structure
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .identity import run_identity
 from .limits import MOST_SLOTS, check_settings, check_size
@@ -47,6 +48,9 @@ def fit(
     progress: bool = True,
     checkpoint: str | Path | Checkpoint | None = None,
     keep_outliers: bool = False,
+    structure: str = "auto",
+    pcs: int = 0,
+    kinship: Any = None,
     **priors: Any,
 ) -> xr.DataTree:
     """Find the loci behind a trait.
@@ -71,6 +75,9 @@ def fit(
         with more `draws` extends it. The result is that of an unbroken run.
     keep_outliers
         Analyse a trait with outliers or a long tail as it is. See `guard_outliers`.
+    structure, pcs, kinship
+        A cohort's correction for relatives and ancestry, which by default is made where they are
+        found. See `with_structure`.
     priors
         `prior`, which names one of `models.priors` and is "peltola" by default, and that prior's
         arguments, such as `types`, `expected_loci` and `heritability`. For a cross, those of
@@ -81,6 +88,8 @@ def fit(
     settings |= {"cost": cost, "alpha": alpha}
     settings |= {name: value for name, value in priors.items() if name != "annotations"}
     check_settings(settings | {"threads": threads})
+    if not isinstance(subject, Cohort):
+        _refuse_correction(structure, pcs, kinship)
     slots = priors.get("slots", (qtl if isinstance(subject, Cross) else loci).DEFAULT_SLOTS)
     if isinstance(checkpoint, str | Path):
         checkpoint = Checkpoint(checkpoint)
@@ -90,12 +99,14 @@ def fit(
 
     with checkpoint or nullcontext():
         if isinstance(subject, pm.Model):
-            _check_own_model(subject, priors, keep_outliers)
+            _check_own_model(subject, priors, keep_outliers, structure)
             return fit_model(subject)
         declare: Any = shriner
         if isinstance(subject, Cohort):
             check_size(subject)
             declare, subject = named_model, guarded(subject, keep_outliers)
+            corrected = with_structure(subject, structure, pcs, kinship, threads)
+            subject = announce_structure(subject, corrected)
         while True:
             try:
                 return fit_model(declare(subject, **priors | {"slots": slots}))
@@ -103,7 +114,17 @@ def fit(
                 slots = _more_slots(slots)
 
 
-def _check_own_model(model: pm.Model, priors: dict[str, Any], keep_outliers: bool) -> None:
+def _refuse_correction(structure: str, pcs: int, kinship: Any) -> None:
+    if structure not in ("auto", "none") or pcs or kinship is not None:
+        raise InputError(
+            "`fit` can correct only a cohort for structure. A cross needs no correction; declare "
+            "a model of your own on `with_structure(cohort, ...)`."
+        )
+
+
+def _check_own_model(
+    model: pm.Model, priors: dict[str, Any], keep_outliers: bool, structure: str
+) -> None:
     if priors:
         raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
     if not isinstance(cohort := find_declaration(model).space.cohort, Cohort):
@@ -114,6 +135,8 @@ def _check_own_model(model: pm.Model, priors: dict[str, Any], keep_outliers: boo
             f"The model's trait {fault}, which could create false findings. Declare the model on "
             "`guard_outliers(cohort)`, or pass keep_outliers=True."
         )
+    if structure != "none":
+        check_corrected(cohort)
 
 
 def _more_slots(slots: int) -> int:

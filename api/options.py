@@ -78,6 +78,17 @@ class DataOptions:
         bool,
         flag("Data", None, "Do not rank-normalise a trait with extreme values.", "--keep-outliers"),
     ] = False
+    structure: Annotated[
+        str,
+        flag("Structure", "auto|none|polygenic|pcs", "auto corrects for it where it is found."),
+    ] = "auto"
+    pcs: Annotated[
+        int, flag("Structure", "N", "Principal components of the genotypes, as covariates.")
+    ] = 0
+    kinship: Annotated[
+        Path | None,
+        flag("Structure", "FILE", "For the polygenic term: GEMMA's matrix, or PLINK's .rel."),
+    ] = None
     chr_set: Annotated[
         int, flag("Data", "N", "The species' autosomes; the next number means X.")
     ] = 22
@@ -91,9 +102,10 @@ class DataOptions:
     def cohort(self, threads: int | None = None) -> "Cohort":
         """The cohort of one trait."""
         from .data.plink import read_plink
+        from .data.structure import with_structure
 
         read = read_plink(self._prefix(), trait=self.pheno_name, threads=threads, **self._shared())
-        return self._prepared(read)
+        return with_structure(self._prepared(read), self.structure, self.pcs, self.kinship, threads)
 
     def cohorts(
         self, threads: int | None = None, keep_uninformative: bool = False

@@ -99,6 +99,7 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
         variants_left_out=tally.left_out,
         notes=(*study.notes, *notes),
         autosomes=study.autosomes,
+        sample_rows=np.flatnonzero(analysed),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,6 +12,9 @@ from .filters import Filters
 from .genotypes import Genotypes
 from .population import Population
 from .traits import Coding
+
+if TYPE_CHECKING:
+    from .structure import Structure
 
 VARIANT_COLUMNS = (
     "chromosome",
@@ -32,6 +35,8 @@ class Cohort(Population):
     variants: pl.DataFrame  # VARIANT_COLUMNS, `cm`, and `row` of the .bim; in map order
     variants_left_out: dict[str, int] = field(default_factory=dict)
     autosomes: int = HUMAN_AUTOSOMES  # to read other files' chromosome numbers in the same way
+    sample_rows: Array | None = None  # each sample's line of the .fam, from 0
+    structure: "Structure | None" = None  # what `with_structure` found and did
 
     @staticmethod
     def from_arrays(
@@ -72,6 +77,9 @@ class Cohort(Population):
     @property
     def variant_count(self) -> int:
         return self.genotypes.variant_count
+
+    def accounting(self) -> dict[str, Any]:
+        return super().accounting() | {"structure": self.structure and self.structure.account()}
 
     def _tallies(self) -> dict[str, tuple[int, dict[str, int]]]:
         return super()._tallies() | {"variants": (self.variant_count, self.variants_left_out)}

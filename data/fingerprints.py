@@ -32,8 +32,22 @@ def fingerprints(population: Population) -> dict[str, str]:
     return (_of_cohort if isinstance(population, Cohort) else _of_cross)(population) | {
         "samples": _of_frame(population.samples),
         "trait": digest(population.trait),
-        "covariates": digest(population.covariates),
+        "covariates": _of_covariates(population),
+        "kinship": _of_kinship(population),
     }
+
+
+def _of_covariates(population: Population) -> str:
+    """Principal components count by their number: their last digits depend on the machine."""
+    if (record := getattr(population, "structure", None)) and record.pcs:
+        return digest(population.covariates[:, : -record.pcs], record.pcs)
+    return digest(population.covariates)
+
+
+def _of_kinship(population: Population) -> str:
+    if (record := getattr(population, "structure", None)) and record.polygenic:
+        return record.fingerprint()
+    return digest(population.kinship and population.kinship.values.astype(np.float32))
 
 
 def _of_cohort(cohort: Any) -> dict[str, str]:

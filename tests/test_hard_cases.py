@@ -92,7 +92,7 @@ def test_one_outlier_makes_no_finding_by_default(with_outlier, caplog):
     found, variants = fitted(with_outlier)
     assert variants["pip"][0] < 0.5 and variants["pip"][1] > 0.99
     assert variants["beta"][1] == pytest.approx(1, abs=4 * variants["beta_sd"][1])
-    assert "sample0" in found["data"]["notes"][-1] and "rank-normalised" in caplog.text
+    assert "sample0" in found["data"]["notes"][0] and "rank-normalised" in caplog.text
     assert fitted(with_outlier, keep_outliers=True)[1]["pip"][0] > 0.99
 
 
