@@ -19,6 +19,8 @@ _SHARED = (
     "missing_phenotype",
     "case",
     "quantitative",
+    "ordinal",
+    "levels",
     "rank_normal",
     "keep_outliers",
 )
@@ -63,9 +65,7 @@ class CrossOptions:
             map_function=self.map_function,
             error_rate=self.error_rate,
             categorical=comma_list(data.covar_categorical) or (),
-            missing_code=data.missing_phenotype,
-            case=data.case,
-            quantitative=data.quantitative,
+            **data.coding(),
         )
         return rank_normal(cross) if data.rank_normal else cross
 

@@ -71,6 +71,12 @@ class DataOptions:
     quantitative: Annotated[
         bool, flag("Data", None, "Read 0/1, 1/2 and 0/1/2 as measurements.", "--quantitative")
     ] = False
+    ordinal: Annotated[
+        bool, flag("Data", None, "The trait's numbers are ordered classes.", "--ordinal")
+    ] = False
+    levels: Annotated[
+        str | None, flag("Data", "LOW,MID,HIGH", "An ordinal trait's levels, from the lowest up.")
+    ] = None
     rank_normal: Annotated[
         bool, flag("Data", None, "Analyse the trait's ranks, as normal scores.", "--rank-normal")
     ] = False
@@ -138,15 +144,22 @@ class DataOptions:
         """For JSON, with absolute paths. `DataOptions(**these)` reads the same data again."""
         return for_json(vars(self))
 
+    def coding(self) -> dict[str, Any]:
+        """What the trait's cells mean, as every reader takes it."""
+        return {
+            "missing_code": self.missing_phenotype,
+            "case": self.case,
+            "quantitative": self.quantitative,
+            "ordinal": self.ordinal if self.levels is None else comma_list(self.levels),
+        }
+
     def _shared(self) -> dict[str, Any]:
         return {
             "pheno": self.pheno,
             "covar": self.covar,
             "covar_names": comma_list(self.covar_name),
             "categorical": comma_list(self.covar_categorical) or (),
-            "missing_code": self.missing_phenotype,
-            "case": self.case,
-            "quantitative": self.quantitative,
+            **self.coding(),
             "autosomes": self.chr_set,
             "keep": self.keep,
             "extract": self.extract,

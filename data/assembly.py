@@ -50,6 +50,8 @@ def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) 
             trait=trait.values[tally.kept],
             trait_name=trait.name,
             case=trait.case,
+            ordinal=trait.ordinal,
+            level_names=trait.level_names,
             samples_left_out=tally.left_out,
         )
         cohort.check_trait(trait.source)

@@ -11,7 +11,7 @@ from .compiled import Array
 from .filters import Filters
 from .genotypes import Genotypes
 from .population import Population
-from .traits import Coding
+from .traits import Coding, Ordinal
 
 if TYPE_CHECKING:
     from .structure import Structure
@@ -52,6 +52,7 @@ class Cohort(Population):
         missing_code: str | float | None = None,
         case: str | int | None = None,
         quantitative: bool = False,
+        ordinal: Ordinal = False,
         keep_uninformative: bool = False,
     ) -> "Cohort":
         """A cohort from (samples, variants) copies of an allele, with -1 or NaN for missing.
@@ -63,7 +64,7 @@ class Cohort(Population):
         from .arrays import cohort_from_arrays  # It builds on this module.
 
         filters = Filters(min_frequency, max_missing, min_hwe_p, keep_uninformative)
-        coding = Coding(missing_code, case, quantitative)
+        coding = Coding(missing_code, case, quantitative, ordinal=ordinal)
         return cohort_from_arrays(
             copies, trait, covariates, sample_ids, variant_ids, filters, coding
         )

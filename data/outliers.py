@@ -19,15 +19,14 @@ _FALSE_ALARMS = 1e-4  # A bound on the share of normal traits that seem to have 
 _FEWEST_CARRIERS = 5
 _WAY_OUT = "--keep-outliers (keep_outliers=True in Python)"
 _GUARDED = f"rank-normalised, on the scale of the bulk of its values. {_WAY_OUT} prevents this."
-_BINARY = "The binary trait is analysed as 0/1 by the linear model."
 
 
 def rank_normal[P: Population](cohort: P) -> P:
     """The cohort with its trait's ranks as standard normal scores. Ties share a score.
 
-    A binary trait stays as it is.
+    A binary or ordinal trait stays as it is.
     """
-    if cohort.case is not None:
+    if len(cohort.levels):
         return cohort
     note = f"Trait {cohort.trait_name} is rank-normalised, as asked. Effects are in its SDs."
     return _noted(replace(cohort, trait=_normal_scores(cohort.trait)), note)
@@ -39,8 +38,6 @@ def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
     The scores are scaled to follow the bulk of the values, so effects keep about their units.
     `fit` and `scan` call this, and `cohort.notes` says what it did.
     """
-    if cohort.case is not None:
-        return _noted(cohort, _BINARY)
     if keep_outliers or not (fault := heavy_tails(cohort)):
         return cohort
     guarded = replace(cohort, trait=_in_own_units(cohort.trait))
@@ -68,7 +65,7 @@ def heavy_tails(cohort: Cohort) -> str | None:
     """What is wrong with the tails that the covariates leave, unless one SNP accounts for it."""
     residual, rank = cohort.residualise(cohort.trait), cohort.basis.shape[1]
     residual = residual / np.abs(residual).max()
-    if cohort.case is not None or _is_ordinary(residual, rank) or _is_major_locus(cohort, residual):
+    if len(cohort.levels) or _is_ordinary(residual, rank) or _is_major_locus(cohort, residual):
         return None
     furthest = int(np.abs(residual).argmax())
     return (

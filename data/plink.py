@@ -16,7 +16,7 @@ from .filters import Filters, Tally
 from .frames import TableLike, sample_table
 from .sample_tables import SampleTable
 from .tables import PathLike, listed, read_text
-from .traits import Coding, Trait, parse_covariates, parse_trait
+from .traits import Coding, Ordinal, Trait, parse_covariates, parse_trait
 
 type Names = str | int | Sequence[str | int]
 
@@ -60,6 +60,7 @@ def read_plink_traits(
     missing_code: str | float | None = None,
     case: str | int | None = None,
     quantitative: bool = False,
+    ordinal: Ordinal = False,
     keep_uninformative: bool = False,
     threads: int | None = None,
 ) -> list[Cohort]:
@@ -85,12 +86,13 @@ def read_plink_traits(
         missing_code: What means missing, in place of -9. `"none"` makes -9 a number.
         case: The value of a binary trait that marks a case.
         quantitative: Read 0/1, 1/2 and 0/1/2 as measurements.
+        ordinal: True if the trait's numbers are ordered classes; or its levels, from the lowest up.
         keep_uninformative: Keep variants that do not vary or that the covariates explain, if
             they pass the thresholds above.
         threads: By default, every available core.
     """
     filters = Filters(min_frequency, max_missing, min_hwe_p, keep_uninformative)
-    coding = Coding(missing_code, case, quantitative, tuple(_as_list(categorical) or ()))
+    coding = Coding(missing_code, case, quantitative, tuple(_as_list(categorical) or ()), ordinal)
     if autosomes < 1:
         raise InputError(f"--chr-set (autosomes) must be at least 1, but is {autosomes}.")
     if covar is None and (covar_names is not None or coding.categorical):

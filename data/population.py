@@ -12,7 +12,9 @@ from .errors import InputError
 from .filters import reasons
 from .kinship import Kinship
 from .tables import listed
+from .traits import level_name
 
+MOST_LEVELS = 20
 _COLLINEAR = 1e-8
 
 
@@ -28,6 +30,7 @@ class Population:
     samples_left_out: dict[str, int] = field(default_factory=dict)  # by reason
     case: str | None = None  # for a binary trait, the input's value that `trait` codes as 1
     ordinal: bool = False  # whether the trait's values are ordered classes
+    level_names: tuple[str, ...] = ()  # of an ordinal trait's values 1, 2 and so on, if named
     kinship: Kinship | None = None  # the covariance of a polygenic background, if there is one
     notes: tuple[str, ...] = ()  # what else a user should know about how the input was read
 
@@ -62,22 +65,32 @@ class Population:
         return centred - self.basis @ (self.basis.T @ centred)
 
     def with_trait(self, values: Any, name: str | None = None) -> Self:
-        """The same samples with another trait: a number for each, in their order."""
+        """The same samples with another trait: a number for each, in their order.
+
+        An ordinal trait stays so if the values are among its levels. Otherwise 0 and 1 are binary.
+        """
         trait = np.array(values, float)
         if trait.shape != self.trait.shape or not np.isfinite(trait).all():
             raise InputError(
                 f"The trait must be {self.sample_count:,} finite numbers, one for each analysed "
                 f"sample, but has shape {trait.shape} and {np.isfinite(trait).sum():,} of them."
             )
-        case = (self.case or "1") if np.isin(trait, (0, 1)).all() else None
-        changed = replace(self, trait=trait, trait_name=name or self.trait_name, case=case)
+        changed = replace(self, trait=trait, trait_name=name or self.trait_name)
+        if not (self.ordinal and np.isin(trait, self.levels).all()):
+            case = (self.case or "1") if np.isin(trait, (0, 1)).all() else None
+            changed = replace(changed, case=case, ordinal=False, level_names=())
         changed.check_trait("The trait")
         return changed
 
     def check_trait(self, source: str) -> None:
-        """Refuse a trait that leaves nothing for the loci to explain."""
+        """Refuse a trait that leaves nothing for the loci to explain, or has too many levels."""
+        if len(self.levels) > MOST_LEVELS:
+            raise InputError(
+                f"{source} has {len(self.levels):,} levels, and an ordinal trait's limit is "
+                f"{MOST_LEVELS}. Merge some, or give --rank-normal in place of --ordinal."
+            )
         if (spread := np.ptp(self.trait)) == 0:
-            value = "the same class" if self.case else f"the value {self.trait[0]:g}"
+            value = "the same class" if len(self.levels) else f"the value {self.trait[0]:g}"
             raise InputError(
                 f"{source} is constant: all {self.sample_count:,} analysed samples have {value}. "
                 "Choose a trait that varies, with --pheno and --pheno-name."
@@ -101,7 +114,9 @@ class Population:
             controls = self.sample_count - cases
             trait |= {"type": "binary", "case": self.case, "cases": cases, "controls": controls}
         elif self.ordinal:
-            trait |= {"type": "ordinal", "levels": self.levels.tolist()}
+            names = [level_name(value, self.level_names) for value in self.levels]
+            counts = np.unique(self.trait, return_counts=True)[1].tolist()
+            trait |= {"type": "ordinal", "levels": names, "counts": counts}
         return {
             "trait": trait,
             **{what: _account(*tally) for what, tally in self._tallies().items()},
@@ -112,11 +127,13 @@ class Population:
 
     def log_lines(self) -> list[str]:
         """`accounting`, for people."""
-        account = self.accounting()
-        kind = f"ordinal, with {len(self.levels)} levels" if self.ordinal else "quantitative"
+        account, kind = self.accounting(), "quantitative"
         if self.case is not None:
             template = "binary; {cases:,} cases (the value {case}) and {controls:,} controls"
             kind = template.format(**account["trait"])
+        elif self.ordinal:
+            levels = map("{} ({:,})".format, account["trait"]["levels"], account["trait"]["counts"])
+            kind = f"ordinal; {' < '.join(levels)}"
         lines = [f"Trait {self.trait_name}: {kind}."]
         for what in self._tallies():
             read, kept, left_out = account[what].values()

@@ -31,7 +31,7 @@ from .inheritance import (
 from .population import covariate_basis
 from .sample_tables import SampleTable
 from .tables import Column, PathLike, listed, read_rows
-from .traits import Coding, Covariate, Trait, parse_covariates, parse_trait
+from .traits import Coding, Covariate, Ordinal, Trait, parse_covariates, parse_trait
 
 type Names = str | int | Sequence[str | int]
 
@@ -75,6 +75,7 @@ def read_cross(
     missing_code: str | float | None = None,
     case: str | int | None = None,
     quantitative: bool = False,
+    ordinal: Ordinal = False,
 ) -> Cross:
     """Read R/qtl's csv or csvr, or with `pheno` its csvs or csvsr.
 
@@ -92,10 +93,11 @@ def read_cross(
         missing_code: A missing phenotype's code, beside `-`, `NA` and an empty cell.
         case: The value of a binary trait that marks a case.
         quantitative: Read 0/1, 1/2 and 0/1/2 as measurements.
+        ordinal: True if the trait's numbers are ordered classes; or its levels, from the lowest up.
     """
     genetics = Genetics(kind, genotypes, step, map_function, error_rate)
     code = "none" if missing_code is None else missing_code
-    coding = Coding(code, case, quantitative, _several(categorical))
+    coding = Coding(code, case, quantitative, _several(categorical), ordinal)
     sheet = read_sheet(read_rows(path), pheno)
     return assemble_cross(
         sheet, genetics, coding, trait, _several(covariates), _several(environments)
@@ -144,6 +146,8 @@ def assemble_cross(
         covariate_names=tuple(design),
         samples_left_out=tally.left_out,
         case=trait.case,
+        ordinal=trait.ordinal,
+        level_names=trait.level_names,
         notes=(
             *calls.notes,
             *x_notes,

@@ -1,7 +1,8 @@
 """What the cells of a trait or a covariate mean: numbers, cases and controls, or categories."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,6 +11,8 @@ from .compiled import Array
 from .errors import InputError
 from .sample_tables import SampleTable
 from .tables import Column, listed
+
+type Ordinal = bool | Sequence[str | int]  # True for numbers, or the levels from the lowest up
 
 _PLINK_MISSING = -9.0
 _NEAR = 2.0
@@ -27,6 +30,16 @@ class Coding:
     case: str | int | None = None
     quantitative: bool = False
     categorical: tuple[str | int, ...] = ()
+    ordinal: Ordinal = False
+
+    def __post_init__(self) -> None:
+        if self.is_ordinal and (self.quantitative or self.case is not None):
+            other = "--quantitative" if self.quantitative else "--case"
+            raise InputError(f"--ordinal and --levels cannot go with {other}. Give one of them.")
+
+    @property
+    def is_ordinal(self) -> bool:
+        return bool(np.ndim(self.ordinal) or self.ordinal)
 
 
 class Trait(NamedTuple):
@@ -34,6 +47,8 @@ class Trait(NamedTuple):
     source: str
     values: Array  # for each genotyped sample; NaN where missing
     case: str | None  # the value that is coded 1, if the trait is binary
+    ordinal: bool = False
+    level_names: tuple[str, ...] = ()  # of the values 1, 2 and so on, if the user listed them
 
 
 class Covariate(NamedTuple):
@@ -66,6 +81,8 @@ def parse_trait(
             f"{column}: every value is missing, on lines {column.lines.min()} to "
             f"{column.lines.max()}. Choose a trait with --pheno and --pheno-name."
         )
+    if coding.is_ordinal:
+        return _ordinal_trait(table, column, cells, coding.ordinal)
     if not cells.is_word.any():
         values, case = _code_numbers(column, cells.numbers, coding, zero_is_missing)
     elif np.isnan(cells.numbers).all():
@@ -76,6 +93,45 @@ def parse_trait(
             "is not a number. Correct it, or give --missing-phenotype if it means missing.",
         )
     return Trait(column.name, str(column), table.spread(values), case)
+
+
+def _ordinal_trait(table: SampleTable, column: Column, cells: _Cells, order: Any) -> Trait:
+    """With only two levels it is a binary trait, whose case is the higher."""
+    values, names = cells.numbers, tuple[str, ...]()
+    if isinstance(order, str) or np.ndim(order):
+        values, names = _rank_levels(column, cells.missing, order)
+    else:
+        column.refuse(
+            cells.is_word,
+            "is not a number. Correct it, or list the levels from the lowest up, as in --levels "
+            "mild,moderate,severe (ordinal=[...] in Python).",
+        )
+    present = np.unique(values[~np.isnan(values)])
+    if len(present) != 2:
+        return Trait(column.name, str(column), table.spread(values), None, True, names)
+    cases = np.where(np.isnan(values), np.nan, values == present[1])
+    return Trait(column.name, str(column), table.spread(cases), level_name(present[1], names))
+
+
+def _rank_levels(column: Column, missing: Array, order: Any) -> tuple[Array, tuple[str, ...]]:
+    given = [str(name) for name in (order.split(",") if isinstance(order, str) else order)]
+    names = replace(column, cells=pl.Series(given, dtype=pl.String)).words()
+    if len(names) < 2 or names.has_nulls() or names.is_duplicated().any():
+        raise InputError(
+            f"--levels is {listed(given) or 'empty'}. List two levels or more, each once, and none "
+            "that means missing."
+        )
+    ranks = column.words().replace_strict(names, np.arange(len(names)) + 1.0, default=None)
+    values = np.where(missing, np.nan, ranks.to_numpy())
+    column.refuse(
+        np.isnan(values) & ~missing,
+        f"is not among the levels ({listed(names, 20)}). Correct it, or add it to --levels.",
+    )
+    return values, tuple(names)
+
+
+def level_name(value: float, names: tuple[str, ...] = ()) -> str:
+    return names[int(value) - 1] if names else f"{value + 0.0:.15g}"
 
 
 def parse_covariates(table: SampleTable, coding: Coding) -> list[Covariate]:
@@ -127,12 +183,12 @@ def _code_numbers(
     distinct = np.unique(numbers[~np.isnan(numbers)])
     if coding.quantitative or len(distinct) not in (2, 3):
         return numbers, None
-    levels = [f"{value + 0.0:.15g}" for value in distinct]
+    levels = [level_name(value) for value in distinct]
     if levels == ["0", "1", "2"]:
         if coding.case is None and not zero_is_missing:
             raise InputError(
                 f"{column} holds 0, 1 and 2. Give --case 2 if these mean missing, control and "
-                "case, or --quantitative if they are a score."
+                "case, --ordinal if they are ordered classes, or --quantitative if a score."
             )
         numbers, distinct, levels = (
             np.where(numbers == 0, np.nan, numbers),
@@ -152,7 +208,8 @@ def _code_words(column: Column, missing: Array, coding: Coding) -> tuple[Array, 
         column.refuse(
             indices == sizes.argmin(),
             f"is not a number, and the column ({listed(levels)}) cannot be read as cases and "
-            "controls. A trait holds numbers, or exactly two words.",
+            "controls. A trait holds numbers, or exactly two words, or ordered classes that "
+            "--levels lists from the lowest up.",
         )
     if coding.case is not None:
         case = _stated_case(column, list(levels), coding.case)
