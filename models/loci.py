@@ -10,7 +10,6 @@ import pytensor.tensor as pt
 from pymc.distributions.distribution import SymbolicRandomVariable, _support_point
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.logprob.abstract import _logprob
-from pymc.util import check_dist_not_registered
 from pytensor.graph import Apply
 from pytensor.tensor.subtensor import AdvancedSubtensor
 
@@ -120,9 +119,12 @@ def _weight(log_weight: Any) -> Tensor:
 
 
 def _checked_distribution(name: str, distribution: Tensor) -> Tensor:
-    if getattr(distribution, "owner", None) is None or distribution.ndim != 0:
+    if (
+        getattr(distribution, "owner", None) is None
+        or distribution.ndim != 0
+        or distribution in pm.modelcontext(None).basic_RVs
+    ):
         raise InputError(f"`{name}` must be a distribution of one value, made with `.dist()`.")
-    check_dist_not_registered(distribution)
     return distribution
 
 
@@ -230,7 +232,9 @@ class LocusVarianceVariable(SymbolicRandomVariable):
 
 @_logprob.register(LocusVarianceVariable)
 def _variance_logp(op: Any, values: list[Tensor], draws: Tensor, state: Tensor, **_: Any) -> Tensor:
-    return pt.where(pt.eq(state[:, ROW], EMPTY), 0.0, pm.logp(draws, values[0])).sum()
+    """An empty slot's 1 may be outside the support, where even a masked gradient is NaN."""
+    (filled,) = pt.neq(state[:, ROW], EMPTY).nonzero()
+    return pm.logp(change_dist_size(draws, filled.shape[0]), values[0][filled]).sum()
 
 
 @_support_point.register(LocusVarianceVariable)
