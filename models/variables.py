@@ -12,8 +12,11 @@ from pytensor.graph import Apply, FunctionGraph, Op, node_rewriter
 from pytensor.graph.rewriting.basic import dfs_rewriter
 from pytensor.link.numba.dispatch.basic import (
     generate_fallback_impl,
+    numba_njit,
     register_funcify_and_cache_key,
 )
+from pytensor.link.numba.dispatch.random import numba_core_rv_funcify
+from pytensor.tensor.random.basic import BetaBinomialRV
 from pytensor.tensor.random.op import RandomVariable
 
 from ..data.compiled import Array
@@ -66,6 +69,17 @@ class Simulate(Op):
 def _compile_simulate(op: Simulate, node: Apply, **kwargs: Any) -> tuple[Any, None]:
     with warnings.catch_warnings(action="ignore"):  # It warns of calling Python, which is meant.
         return generate_fallback_impl(op, node), None
+
+
+@numba_core_rv_funcify.register(BetaBinomialRV)
+def _compile_beta_binomial(op: BetaBinomialRV, node: Apply) -> Any:
+    """PyTensor has no compiled form of our default `size`, and would warn of that."""
+
+    @numba_njit
+    def draw(rng: np.random.Generator, trials: int, alpha: float, beta: float) -> int:
+        return rng.binomial(trials, rng.beta(alpha, beta))
+
+    return draw
 
 
 def _predicting() -> bool:
