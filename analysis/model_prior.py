@@ -17,8 +17,8 @@ from .regions import Regions
 
 _SIZE_DRAWS = 4000
 _LEAST_WEIGHT_DRAWS, _MOST_WEIGHT_DRAWS = 16, 400
-_WEIGHT_WORK = 4e9  # variants x sizes x draws: a few seconds
-_NEGLIGIBLE = 1e-9
+_WEIGHT_WORK = 1.5e9  # variants x sizes x draws: about a second
+_NEGLIGIBLE, _NEGLIGIBLE_IN_DRAWS = 1e-9, 1e-4  # of the sizes' upper tail
 
 
 def region_priors(model: pm.Model, target: Target, regions: Regions, seed: int) -> Array:
@@ -63,4 +63,5 @@ def _size_probabilities(size: Tensor, target: Target, seed: int) -> Array:
         sizes = np.exp(target.fields["log_size"])
         if sizes.sum() < 1 - 1e-6 and candidates > len(sizes):
             sizes = np.exp(evaluate([pm.logp(size, np.arange(candidates + 1))])[0])
-    return sizes[: np.searchsorted(np.cumsum(sizes), (1 - _NEGLIGIBLE) * sizes.sum()) + 1]
+    tail = _NEGLIGIBLE_IN_DRAWS if "weight" in target.varying else _NEGLIGIBLE
+    return sizes[: np.searchsorted(np.cumsum(sizes), (1 - tail) * sizes.sum()) + 1]
