@@ -26,7 +26,7 @@ def cohort_from_arrays(
     filters: Filters,
     coding: Coding,
 ) -> Cohort:
-    genotypes = Genotypes.from_copies(_hard_calls(copies))
+    genotypes = Genotypes.from_copies(hard_calls(copies))
     count = genotypes.sample_count
     names = _names(sample_ids, "sample", count)
     samples = pl.DataFrame({"FID": names, "IID": names})
@@ -42,7 +42,7 @@ def cohort_from_arrays(
     return assemble(study, [parse_trait(traits, traits.columns[0], coding)])[0]
 
 
-def _hard_calls(copies: Any) -> Array:
+def hard_calls(copies: Any) -> Array:
     calls = np.asarray(copies)
     if calls.ndim != 2 or calls.size == 0 or calls.dtype.kind not in "biuf":
         raise InputError(

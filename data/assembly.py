@@ -101,8 +101,15 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
         variants_left_out=tally.left_out,
         notes=(*study.notes, *notes),
         autosomes=study.autosomes,
+        categories={
+            each.name: _present(each, analysed) for each in study.covariates if each.levels
+        },
         sample_rows=np.flatnonzero(analysed),
     )
+
+
+def _present(covariate: Covariate, analysed: Array) -> tuple[str, ...]:
+    return tuple(covariate.levels[int(at)] for at in np.unique(covariate.values[analysed]))
 
 
 def _adjusted_for_sex(

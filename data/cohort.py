@@ -35,6 +35,7 @@ class Cohort(Population):
     variants: pl.DataFrame  # VARIANT_COLUMNS, `cm`, and `row` of the .bim; in map order
     variants_left_out: dict[str, int] = field(default_factory=dict)
     autosomes: int = HUMAN_AUTOSOMES  # to read other files' chromosome numbers in the same way
+    categories: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of each text covariate
     sample_rows: Array | None = None  # each sample's line of the .fam, from 0
     structure: "Structure | None" = None  # what `with_structure` found and did
 
