@@ -174,8 +174,12 @@ def _fit_model(
         disable=not (show_progress and console.is_terminal),
     ) as progress:
         preparing = progress.add_task("Preparing (the first run compiles)", total=None)
+        regions = regions_of(find_declaration(model).space.cohort, region_rule, threads)
+        if regions.left_out:
+            tell(
+                [f"Regions: {len(regions):,} kept. Left out: {regions.left_out:,} with no variant."]
+            )
         target = Target(model, threads)
-        regions = regions_of(target.space.cohort, region_rule, threads)
         run = Run(model, target, schedule, threads)
         if checkpoint:
             run.use_checkpoint(checkpoint, run_identity(model, target, settings))

@@ -3,6 +3,7 @@
 import numpy as np
 import pymc as pm
 import pytest
+from filesets import SmallStudy
 from oracle import assert_exact, enumerate_posterior, sets_prior
 from scipy import stats
 
@@ -71,6 +72,13 @@ def test_one_variant_is_fitted_and_scanned():
     variants, scanned = fitted(cohort)[1], bl.scan(cohort).table
     assert variants["pip"][0] > 0.99 and scanned["log10_bf_additive"][0] > 5
     assert variants["beta"][0] == pytest.approx(1, abs=4 * variants["beta_sd"][0])
+
+
+def test_genes_without_a_variant_are_counted(tmp_path, caplog):
+    (genes := tmp_path / "genes.bed").write_text("1 0 500 FULL\n1 5000 6000 EMPTY\n")
+    with caplog.at_level("INFO"):
+        fitted(SmallStudy.make(tmp_path).read(), regions=genes)
+    assert "Regions: 1 kept. Left out: 1 with no variant." in caplog.text
 
 
 def test_a_posterior_beyond_the_last_slot_is_refused(monkeypatch):
