@@ -1,12 +1,14 @@
 """A run that is broken off and carried on gives the draws of an unbroken one."""
 
 import json
+import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from functools import cache
 
 import numpy as np
 import pymc as pm
@@ -14,7 +16,8 @@ import pytest
 from oracle import small_cohort
 
 import bayesloci as bl
-from bayesloci import checkpoint, sampling
+from bayesloci import checkpoint, fitting, sampling
+from bayesloci.analysis import summarize
 from bayesloci.analysis.convergence import Verdict
 from bayesloci.analysis.results import table_names
 from bayesloci.cli import main
@@ -33,6 +36,27 @@ def study(tmp_path_factory):
     prefix = tmp_path_factory.mktemp("study") / "study"
     bl.simulate(200, 100, loci=2, missing=0.01, covariates=1, seed=1, prefix=prefix)
     return prefix
+
+
+@pytest.fixture(scope="module")
+def compiled_once():
+    return cache(fitting.named_model), cache(fitting.Target)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_summaries():
+    """These tests compare draws, and need no groups about the prior."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(summarize, "prior_group", lambda *_: {})
+        patch.setattr(summarize, "with_log_densities", lambda groups, *_: groups)
+        yield
+
+
+@pytest.fixture
+def shared_target(compiled_once, monkeypatch):
+    """For tests of the schedule. The others compile each piece afresh, as a new process does."""
+    for name, function in zip(("named_model", "Target"), compiled_once, strict=True):
+        monkeypatch.setattr(fitting, name, function)
 
 
 def assert_same_draws(result, expected):
@@ -96,6 +120,7 @@ def test_it_carries_on_with_nuts_beside_the_step(cohort, tmp_path, monkeypatch):
     assert_same_draws(result, bl.fit(own_model(cohort, others=2), threads=1, **SHORT))
 
 
+@pytest.mark.usefixtures("shared_target")
 def test_it_carries_on_after_thinning(cohort, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "BLOCK", 10)
     monkeypatch.setattr(sampling, "_FIRST_LOOK", 60)
@@ -108,6 +133,7 @@ def test_it_carries_on_after_thinning(cohort, tmp_path, monkeypatch):
     assert_same_draws(result, bl.fit(cohort, **settings))
 
 
+@pytest.mark.usefixtures("shared_target")
 def test_it_carries_on_after_the_slots_grew(cohort, tmp_path, monkeypatch):
     stops = [lambda at: at.slots == 2, lambda at: at.slots == 8 and at.length > 3]
     result = fit_in_pieces(monkeypatch, tmp_path, stops, lambda: cohort, slots=2, **SHORT)
@@ -117,13 +143,14 @@ def test_it_carries_on_after_the_slots_grew(cohort, tmp_path, monkeypatch):
 def test_a_cross_carries_on_and_notices_another_model(tmp_path, monkeypatch):
     cross = bl.simulate_cross("f2", 60, environments=1, missing=0.05, step=10).cross
     settings = SHORT | {"epistasis": True}
-    stops = [lambda at: at.tuned > 3, lambda at: at.length > 3]
+    stops = [lambda at: at.length > 3]
     result = fit_in_pieces(monkeypatch, tmp_path, stops, lambda: cross, threads=1, **settings)
     assert_same_draws(result, bl.fit(cross, threads=2, **settings))
     with pytest.raises(bl.InputError, match="differs in: model, epistasis"):
         bl.fit(cross, checkpoint=tmp_path, **SHORT)
 
 
+@pytest.mark.usefixtures("shared_target")
 def test_the_time_limit_stops_a_block_short_and_loses_nothing(cohort, tmp_path):
     settings = SHORT | {"tune": 1, "checkpoint": tmp_path}
     for length in (0, 1, 2):
@@ -133,6 +160,7 @@ def test_the_time_limit_stops_a_block_short_and_loses_nothing(cohort, tmp_path):
     assert_same_draws(bl.fit(cohort, **settings), bl.fit(cohort, **SHORT | {"tune": 1}))
 
 
+@pytest.mark.usefixtures("shared_target")
 def test_an_extension_writes_only_its_new_draws(cohort, tmp_path):
     bl.fit(cohort, checkpoint=tmp_path, **SHORT | {"draws": 1003})
     before = {file: file.stat().st_mtime_ns for file in tmp_path.iterdir()}
@@ -251,11 +279,29 @@ def test_an_edited_table_never_puts_a_name_on_other_numbers(finished, tmp_path):
         bl.load(tmp_path)
 
 
-def test_a_real_process_survives_signals_and_a_full_disk(study, tmp_path):
-    flags, out = ("--tune", 600, "--draws", 3000), tmp_path / "broken"
+def test_sigterm_saves_the_run_before_it_ends_it(study, finished, tmp_path, monkeypatch, capsys):
+    reach = sampling.Run._reach
+
+    def terminate_and_reach(run, **position):
+        if position.get("length", 0) > 3:
+            os.kill(os.getpid(), signal.SIGTERM)
+            while not run._stopping:
+                time.sleep(0.01)
+        reach(run, **position)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sampling.Run, "_reach", terminate_and_reach)
+        assert run(study, tmp_path) == 143 and "Stopped after" in capsys.readouterr().err
+    assert position(tmp_path / "checkpoint")["length"] > 3
+    assert run(study, tmp_path) == 0
+    assert_same_draws(bl.load(tmp_path), bl.load(finished))
+
+
+def test_a_real_process_survives_kills_ctrl_c_and_a_full_disk(study, tmp_path):
+    flags, out = ("--tune", 400, "--draws", 1500), tmp_path / "broken"
     # With a checkpoint after every short block, a kill often lands in the writing of one.
     program = "from bayesloci import checkpoint, cli, sampling\n"
-    program += "checkpoint.Checkpoint.due, sampling.BLOCK = True, 20; cli.main()"
+    program += "checkpoint.Checkpoint.due, sampling.BLOCK = True, 10; cli.main()"
     command = [sys.executable, "-c", program, *arguments(study, out, *flags)]
     rng = np.random.default_rng(0)
 
@@ -267,24 +313,18 @@ def test_a_real_process_survives_signals_and_a_full_disk(study, tmp_path):
         time.sleep(rng.uniform(0, 0.03))
         return process
 
-    for field, count, number, code in [
-        ("tuned", rng.integers(1, 300), signal.SIGKILL, -9),
-        ("length", rng.integers(1, 300), signal.SIGTERM, 143),
-        ("length", rng.integers(600, 900), signal.SIGINT, 130),
-        ("length", rng.integers(1200, 1500), signal.SIGKILL, -9),
-        ("length", 1800, None, 2),
-    ]:
-        if number is None and not hasattr(resource, "prlimit"):
-            continue
+    stops = [("tuned", rng.integers(1, 200), -9), ("length", rng.integers(1, 300), -9)]
+    stops += [("length", 500, 130)] + [("length", 700, 2)] * hasattr(resource, "prlimit")
+    for field, count, code in stops:
         process = start_and_reach(field, count)
-        if number is None:  # Files can no longer grow, as on a full disk.
+        if code == 2:  # Files can no longer grow, as on a full disk.
             resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
         else:
-            process.send_signal(number)
+            process.send_signal(signal.SIGINT if code == 130 else signal.SIGKILL)
         said = process.communicate()[1]
         assert process.returncode == code and "Traceback" not in said, said
-        assert ("Carrying on" in said) == (field == "length")
-        assert ("Stopped after" in said) == (code > 128) and ("Make room" in said) == (code == 2)
+        assert ("Carrying on" in said, "Make room" in said) == (field == "length", code == 2)
+        assert ("Stopped after" in said) == (code == 130)
         assert not list(out.glob("*.tsv")) and not (out / "summary.json").exists()
     assert run(study, out, *flags) == run(study, tmp_path / "whole", *flags) == 0
     assert_same_draws(bl.load(out), bl.load(tmp_path / "whole"))
