@@ -28,6 +28,7 @@ from .fitted import KeptModel
 from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
 from .log_groups import with_log_densities
+from .predictor_draws import predictor_group
 from .prior_record import prior_record
 from .regions import Regions, make_regions
 from .results import FORMAT_VERSION, as_group
@@ -118,7 +119,7 @@ def assemble(
     if not (population.kinship or len(population.levels)):
         groups = with_log_densities(groups, model, target, trace)
     if isinstance(population, Cohort):
-        groups |= prior_group(model, seed)
+        groups |= prior_group(model, seed) | predictor_group(target, trace, seed)
     groups["chain_probability"] = chain_group(verdict)
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", population.trait)})
     result = xr.DataTree.from_dict(groups)

@@ -50,6 +50,7 @@ _MODULE_OF = {
     "plot_region": ".plotting",
     "plot_surface": ".plotting",
     "plot_traces": ".plotting",
+    "predict": ".predicting",
     "prior_implications": ".analysis.implications",
     "read_cross": ".data.rqtl",
     "rank_normal": ".data.outliers",

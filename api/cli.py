@@ -17,6 +17,7 @@ COMMANDS = [
     "fit",
     "scan",
     "compare",
+    "predict",
     "simulate",
 ]
 _USAGE_ERROR = 2

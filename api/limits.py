@@ -32,6 +32,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "expected_pairs": (1e-6, MOST_SLOTS),
     "cost": (0.001, 0.999),
     "alpha": (1e-9, 0.5),
+    "max_absent": (0.0, 1.0),
 }
 
 

@@ -1,0 +1,49 @@
+"""`bayesloci predict`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .defaults import MAX_ABSENT
+from .log import conclude, logging_to
+from .options import RunOptions, flag, for_json
+
+
+def predict_command(
+    fitted: Annotated[Path, typer.Argument(metavar="DIR", help="A result of `fit` on a cohort.")],
+    bfile: Annotated[Path, flag("Data", "PREFIX", "The new samples' .bed, .bim and .fam.")],
+    run: RunOptions,
+    covar: Annotated[
+        Path | None, flag("Data", "FILE", "The fit's covariates, by sample ID.")
+    ] = None,
+    missing_phenotype: Annotated[
+        str | None,
+        flag("Data", "CODE", "What means missing in place of -9. By default, as in the fit."),
+    ] = None,
+    chr_set: Annotated[
+        int | None, flag("Data", "N", "The species' autosomes. By default, as in the fit.", min=1)
+    ] = None,
+    max_absent: Annotated[
+        float, flag("Data", "SHARE", "The most genetic variance that the genotypes may lack.")
+    ] = MAX_ABSENT,
+) -> None:
+    """Predict new samples' traits, with intervals, and export the weights."""
+    from .predicting import predict, prediction_folder
+    from .storage import load
+
+    result = load(fitted)
+    with prediction_folder(run.out, run.overwrite) as folder, logging_to(run.out, "predict"):
+        found = predict(
+            result,
+            bfile,
+            covar=covar,
+            max_absent=max_absent,
+            missing_code=missing_phenotype,
+            autosomes=chr_set,
+            threads=run.threads,
+        )
+        inputs = for_json({"fit": fitted, "bfile": bfile, "covar": covar})
+        replace(found, summary=found.summary | {"inputs": inputs}).write(folder)
+        conclude([repr(found), f"Results are in {run.out}."])
