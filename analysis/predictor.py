@@ -75,7 +75,8 @@ class Predictor(NamedTuple):
         if "refusal" in group.attrs:
             raise InputError(f"This result cannot predict. {group.attrs['refusal']}")
         fields: dict[str, Any] = json.loads(group.attrs["fields"])
-        return Predictor(**{name: group[name].to_numpy() for name in _DIMS}, **fields)
+        fields |= {name: group[name].to_numpy() for name in _DIMS}
+        return Predictor(**fields)
 
 
 def term_covariances(centre: Array) -> tuple[Array, Array, Array]:

@@ -16,7 +16,7 @@ from .analysis.weight_tables import additive_table, covariate_table, weight_tabl
 from .data.compiled import Array
 from .data.errors import InputError
 from .data.frames import TableLike
-from .data.matching import match_variants
+from .data.matching import match_variants, without_contradicted
 from .data.new_samples import NewSamples
 from .data.tables import listed
 from .defaults import MAX_ABSENT
@@ -108,8 +108,9 @@ def predict(
     design = new.design(predictor.covariate_names, predictor.categories, covar, missing_code)
 
     matches = match_variants(variants, new.variants)
+    matches = without_contradicted(matches, variants, new.genotypes, threads)
     usable, weights = matches.usable, weight_table(predictor, variants, new.variants, matches)
-    calls = new.genotypes.select_variants(matches.position[usable]).flip(matches.swapped[usable])
+    calls = matches.calls(new.genotypes, usable)
     predictions = new.samples.hstack(predict_samples(predictor, calls, usable, design, threads))
     shares = predictions["missing_share"].to_numpy()
     if round(shares.mean(), 9) > max_absent:

@@ -6,11 +6,13 @@ import numpy as np
 import polars as pl
 
 from .compiled import Array
+from .genotypes import Genotypes
 
 STATUSES = ("same", "swapped", "flipped", "flipped and swapped", "ambiguous", "mismatch", "absent")
 UNSEEN_ALLELES = ("0", ".")  # PLINK writes these for an allele that no sample has.
 _COMPLEMENT = {"A": "T", "T": "A", "C": "G", "G": "C"}
 _STRAY_SHARE = 0.01  # of variants on the other strand, in files that are taken to share one
+_CLEARLY_MINOR, _FEWEST_CALLS = 0.4, 50  # for a frequency to tell the strands apart
 _WAYS = [(False, False), (False, True), (True, False), (True, True)]  # flipped, swapped
 
 
@@ -24,6 +26,10 @@ class Matches(NamedTuple):
     @property
     def usable(self) -> Array:
         return self.position >= 0
+
+    def calls(self, offered: Genotypes, chosen: Array) -> Genotypes:
+        """The calls of some usable variants, counting the wanted effect alleles."""
+        return offered.select_variants(self.position[chosen]).flip(self.swapped[chosen])
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.status, minlength=len(STATUSES))
@@ -40,11 +46,10 @@ def match_variants(wanted: pl.DataFrame, offered: pl.DataFrame) -> Matches:
     fitting = pl.concat(
         pairs.filter(_fits(*way)).with_columns(flipped=way[0], swapped=way[1]) for way in _WAYS
     )
-    palindromic = pl.col("first") == _complement("second")
-    clear = _best(fitting.filter(~palindromic))
+    clear = _best(fitting.filter(~_palindromic()))
     flipped = clear["flipped"].sum() / len(clear) if len(clear) else 0.5
     if min(flipped, 1 - flipped) <= _STRAY_SHARE:
-        on_strand = fitting.filter(palindromic, pl.col("flipped") == (flipped > 0.5))
+        on_strand = fitting.filter(_palindromic(), pl.col("flipped") == (flipped > 0.5))
         clear = pl.concat([clear, _best(on_strand)])
 
     status, position = np.full(len(wanted), STATUSES.index("absent")), np.full(len(wanted), -1)
@@ -54,6 +59,29 @@ def match_variants(wanted: pl.DataFrame, offered: pl.DataFrame) -> Matches:
     position[at], swapped[at] = clear["at_new"].to_numpy(), clear["swapped"].to_numpy()
     status[at] = 2 * clear["flipped"].to_numpy() + swapped[at]
     return Matches(position, swapped, status)
+
+
+def without_contradicted(
+    matches: Matches, wanted: pl.DataFrame, offered: Genotypes, threads: int | None
+) -> Matches:
+    """Make A/T and C/G variants ambiguous where the minor allele has become the major one.
+
+    That is what a file looks like if only its other variants were put on the right strand.
+    """
+    doubted = _keys(wanted).select(_palindromic()).to_series().to_numpy() & matches.usable
+    doubted &= wanted["effect_allele_frequency"].to_numpy() < _CLEARLY_MINOR
+    none, one, two, _ = matches.calls(offered, doubted).counts(threads).T
+    called = none + one + two
+    turned = (called >= _FEWEST_CALLS) & (2 * none + one < _CLEARLY_MINOR * 2 * called)
+    doubted[doubted.copy()] = turned
+    return matches._replace(
+        position=np.where(doubted, -1, matches.position),
+        status=np.where(doubted, STATUSES.index("ambiguous"), matches.status),
+    )
+
+
+def _palindromic() -> pl.Expr:
+    return pl.col("first") == _complement("second")
 
 
 def _keys(variants: pl.DataFrame) -> pl.DataFrame:

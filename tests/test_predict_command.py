@@ -180,6 +180,12 @@ def test_a_lost_locus_is_refused_unless_accepted(result, new):
     assert found.predictions.select(width).mean().item() > 2 * whole.select(width).mean().item()
 
 
+def test_a_palindrome_alone_on_the_other_strand_is_noticed(result, new):
+    flip(new, [7])
+    weights = predicted(result, new, max_absent=1).weights
+    assert weights.filter(match="ambiguous")["variant_id"].to_list() == ["rs7"]
+
+
 def test_unknown_covariates_take_their_means_with_a_caution(result, new):
     found, known = bl.predict(result, new.write()), predicted(result, new)
     assert found.summary["samples_lacking_covariates"] == SAMPLES
