@@ -61,7 +61,7 @@ class Comparison:
         `prior`, `quantity`, `prior_sensitivity`, `likelihood_sensitivity`, `most_sensitive_to`
         and `diagnosis`.
     loo
-        Each prior's pointwise estimates, for `az.compare` and `az.plot_khat`.
+        Each prior's pointwise estimates, for `az.compare`.
     notes
         What limits these findings.
     """

@@ -40,7 +40,7 @@ _REFIT_CHAINS, _REFIT_DRAWS = 2, 250
 class Pointwise(NamedTuple):
     samples: Array  # positions in the cohort
     elpd: Array
-    pareto_k: Array
+    pareto_k: Array  # NaN where the weights were not smoothed
     heaviest: Array  # the largest importance weight, over their mean
     refitted: Array
     draws: int
@@ -94,21 +94,22 @@ def importance_estimates(
         return None
     if len(values) < LEAST_DRAWS:
         return None
-    elpd, pareto_k, heaviest = np.transpose(
-        [_smoothed(column.astype(float)) for column in values.T]
-    )
+    lowest = values.min(axis=0).astype(float)
+    heaviest = 1 / np.exp(values.min(axis=0) - values).mean(axis=0, dtype=float)
+    elpd, pareto_k = lowest + np.log(heaviest), np.full(len(samples), np.nan)
+    # Smoothing is slow, and even weights need none.
+    for sample in np.flatnonzero(heaviest > _UNEVEN):
+        column = values[:, sample].astype(float)
+        if _has_tail(column):
+            log_weights, pareto_k[sample] = array_stats.psislw(column)
+            elpd[sample] = logsumexp(log_weights + column)
     return Pointwise(samples, elpd, pareto_k, heaviest, np.zeros(len(samples), bool), len(values))
 
 
-def _smoothed(log_likelihood: Array) -> tuple[float, float, float]:
-    """A sample's estimate, the shape of its weights' tail, and the largest over their mean."""
-    weights = np.exp(log_likelihood.min() - log_likelihood)
-    heaviest = 1 / weights.mean()
-    # A posterior with a few discrete states gives tied weights, whose tail has no shape to fit.
-    if np.unique(np.sort(weights)[-len(weights) // 10 :]).size < len(weights) // 20:
-        return log_likelihood.min() + np.log(heaviest), np.nan, heaviest
-    log_weights, shape = array_stats.psislw(log_likelihood)
-    return logsumexp(log_weights + log_likelihood), float(shape), heaviest
+def _has_tail(log_likelihood: Array) -> bool:
+    """A posterior with a few discrete states gives tied weights, whose tail has no shape to fit."""
+    count = len(log_likelihood)
+    return np.unique(np.sort(log_likelihood)[: count // 10]).size >= count // 20
 
 
 def choose_folds(estimates: list[Pointwise]) -> list[Array]:

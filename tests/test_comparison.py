@@ -7,6 +7,7 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
+import xarray as xr
 from arviz_stats.base import array_stats
 from oracle import (
     RESIDUAL,
@@ -280,6 +281,18 @@ def test_importance_sampling_and_refits_match_enumeration():
     assert mended.elpd[0] == pytest.approx(exact, abs=Z * error)
     assert abs(estimates.elpd[0] - exact) > abs(mended.elpd[0] - exact)
     assert not mended.unreliable[0]
+
+
+def test_uneven_weights_are_smoothed_as_arviz_does_and_heavy_ones_flagged():
+    tails = np.array([0.02, 0.4, 1.5])  # Pareto shapes
+    values = -tails * np.random.default_rng(0).exponential(size=(4, 500, 1))
+    group = xr.Dataset({"y": (("chain", "draw", "sample"), values)}, {"sample": range(3)})
+    result = xr.DataTree.from_dict({"log_likelihood": group})
+    found = importance_estimates(result, None, None)
+    with pytest.warns(UserWarning, match="Pareto"):
+        theirs = az.loo(result, pointwise=True, reff=1)
+    np.testing.assert_allclose(found.elpd, theirs.elpd_i, atol=1e-3)
+    assert found.unreliable.tolist() == [False, False, True]
 
 
 def test_a_large_result_stores_no_pointwise_values_and_needs_its_model(monkeypatch):
