@@ -33,7 +33,7 @@ LEAST_DRAWS = 100
 _UNEVEN = 5
 _SURPRISING = 12  # in log density below the median sample's: about five SDs from the prediction
 _MOST_FOLDS, _MOST_REFITTED = 5, 200
-_FOLD_SHARE = 0.01  # A fit without this share of the samples is as good as one without one.
+_FOLD_SHARE = 0.03  # A fit without this share of the samples predicts almost as well.
 _REFIT_CHAINS, _REFIT_DRAWS = 2, 250
 
 

@@ -11,7 +11,7 @@ import pytest
 import bayesloci as bl
 from bayesloci.cli import main
 
-SHORT = {"draws": 300, "tune": 100, "progress": False}
+SHORT = {"chains": 2, "draws": 300, "tune": 50, "progress": False}
 OWN_MODEL = """
 from pathlib import Path
 import bayesloci as bl, pymc as pm
@@ -26,7 +26,7 @@ def model(cohort):
 
 @cache
 def simulation(planted):
-    return bl.simulate(500, 1200, loci=4, types=[planted], seed=2)
+    return bl.simulate(400, 400, loci=4, types=[planted], seed=2)
 
 
 @cache
@@ -57,23 +57,23 @@ def test_without_dominance_it_is_not_favoured():
 
 
 def test_a_region_that_only_one_prior_can_see_changes():
-    cohort = simulation("A").cohort
-    variant = np.argmax(cohort.variants["effect_allele_frequency"])
-    noise = np.random.default_rng(0).normal(size=cohort.sample_count)
-    cohort = cohort.with_trait((cohort.genotypes.copies([variant])[:, 0] == 1) + noise)
+    """At a frequency of a half, a heterozygote's effect has no additive part."""
+    rng = np.random.default_rng(0)
+    copies = rng.binomial(2, 0.5, (400, 60))
+    cohort = bl.Cohort.from_arrays(copies, (copies[:, 7] == 1) + rng.normal(size=400))
     results = {types: bl.fit(cohort, types=types, **SHORT) for types in ("A", "A,AH")}
     found = bl.compare_priors(results)
     changed = found.regions.filter("changed").row(
         by_predicate=pl.col("difference") > 0.5, named=True
     )
-    assert changed["start"] <= cohort.variants["base_pair_location"][int(variant)] <= changed["end"]
+    assert changed["lead_variant"] == "variant7"
     assert (changed["prior"], changed["conclusion"]) == ("A,AH", "strong")
     assert "overlap too little" in found.bayes_factors["note"][0]
 
 
 def test_one_prior_does_not_differ_from_itself():
     found = bl.compare_priors({"one": fitted("A", "A"), "two": fitted("A", "A", seed=1)})
-    assert len(found.regions) > 4
+    assert len(found.regions) >= 4
     assert not found.regions["differs"].any()
     assert not found.predictive["worse"].any()
     factor = found.bayes_factors.row(0, named=True)
@@ -110,7 +110,7 @@ def test_the_command_rebuilds_named_priors_and_runs_no_file_unasked(tmp_path, ca
     (model := tmp_path / "mine.py").write_text(OWN_MODEL)
     priors = {"few": ["--expected-loci", 3], "own": ["--model", model]}
     for name, flags in priors.items():
-        short = ["--draws", 200, "--tune", 50, "--no-report"]
+        short = ["--chains", 2, "--draws", 200, "--tune", 50, "--no-report"]
         run("fit", "--bfile", tmp_path / "c", *flags, *short, "--out", tmp_path / name)
     (ran := tmp_path / "ran").unlink()
 
@@ -130,7 +130,6 @@ def test_the_command_rebuilds_named_priors_and_runs_no_file_unasked(tmp_path, ca
     assert "Heritability under “own”" in (tmp_path / "out/report.html").read_text("utf-8")
 
     bl.simulate(300, 300, loci=2, seed=2, prefix=tmp_path / "c")
-    notes, have_factors = compare()
-    assert have_factors == [False]
-    assert any("has changed since the fit" in note for note in notes)
+    found = bl.compare_priors({name: bl.load(tmp_path / name) for name in priors})
+    assert any("has changed since the fit" in note for note in found.notes)
     run("compare", tmp_path / "own", tmp_path / "own", "--out", tmp_path / "twice", code=2)

@@ -81,7 +81,7 @@ def test_the_command_finds_the_intervals_that_only_epistasis_can_see(tmp_path):
     markers = dict.fromkeys("123", (0, 10, 20, 30, 40))
     bl.simulate_cross("bc", 200, effects, markers=markers, seed=1, path=tmp_path / "c.csv")
     for name, flags in {"main": [], "pairs": ["--epistasis"]}.items():
-        short = ["--step", 5, "--draws", 200, "--tune", 50, "--no-report"]
+        short = ["--step", 5, "--chains", 2, "--draws", 120, "--tune", 50, "--no-report"]
         run("fit", "--cross", tmp_path / "c.csv", *flags, *short, "--out", tmp_path / name)
     run("compare", tmp_path / "main", tmp_path / "pairs", "--out", tmp_path / "out")
     found = json.loads((tmp_path / "out/comparison.json").read_text())

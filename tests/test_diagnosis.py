@@ -70,7 +70,7 @@ def test_the_tables_describe_the_stored_draws(result):
     assert rates["add"] == pytest.approx(rates["remove"], rel=0.1)  # They balance in the long run.
 
 
-@pytest.mark.filterwarnings("ignore:DataTree.ds", "ignore:Dataset.to_array")
+@pytest.mark.filterwarnings("ignore:DataTree.ds", "ignore:Dataset.to_array", "ignore:Estimated")
 def test_arviz_takes_a_result_as_it_is(result, tmp_path):
     bl.save(result, tmp_path)
     loaded = bl.load(tmp_path)
