@@ -20,7 +20,7 @@ TABLES = {
     "qtl": "interval",
     "pairs": "pair",
     "environments": "column",
-    "thresholds": "candidate",
+    "thresholds": "level",
     "architectures": "architecture",
 }
 
