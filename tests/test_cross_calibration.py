@@ -1,0 +1,70 @@
+"""What is declared in simulated crosses. benchmarks/cross_calibration.py has the long runs."""
+
+import numpy as np
+import pytest
+from cross_calibration import DESIGNS, calibrate
+from filesets import write_rows
+from scipy import stats
+
+import bayesloci as bl
+from bayesloci import Effect
+
+QUICK = {"chains": 2, "tune": 100, "draws": 400, "threads": 1, "progress": False}
+CLEAR = [Effect("a", 0.9, ("1", 33)), Effect("a", -0.9, ("3", 70))]
+
+
+def declared(cross):
+    return bl.table(bl.fit(cross, **QUICK), "qtl")
+
+
+def test_a_trait_with_no_qtl_seldom_gets_a_declaration():
+    total = calibrate(DESIGNS["null-sparse"], 20, "sampled")
+    assert total["any"] <= stats.binom.ppf(0.99, 20, 0.05)
+
+
+def test_the_estimated_false_discoveries_track_the_realised_ones():
+    total = calibrate(DESIGNS["qtl-sparse"], 30, "expected")
+    assert total["found"] > total["terms"] / 3
+    for count, estimated, false in (
+        ("declared", "estimated", "false"),
+        ("doubtful", "doubtful_estimated", "doubtful_false"),
+    ):
+        assert (
+            stats.binomtest(total[false], total[count], total[estimated] / total[count]).pvalue
+            > 0.01
+        )
+
+
+def test_two_environments_keep_their_own_effects():
+    effects = [Effect("E", 0.8), Effect("E", -0.4, environment=1), Effect("aE", 0.7, ("2", 40))]
+    result = bl.fit(bl.simulate_cross("bc", 400, effects, environments=2).cross, **QUICK)
+    found = bl.table(result, "environments")
+    assert (found["probability"] > 0.99).all()
+    np.testing.assert_allclose(found["effect"], [0.8, -0.4], atol=3 / 400**0.5)
+    assert bl.table(result, "qtl")["chromosome", "environment"].rows() == [("2", "E1")]
+    assert bl.table(result, "thresholds").filter("chosen")["candidate"].to_list() == [True]
+
+
+def test_two_covariates_are_each_taken_out(tmp_path):
+    path, effects = tmp_path / "cross.csv", [Effect("E", 5), Effect("E", -3, environment=1)]
+    bl.simulate_cross("bc", 400, effects + CLEAR, environments=2, path=path)
+    result = bl.fit(bl.read_cross(path, covariates=["E1", "E2"]), **QUICK)
+    assert bl.table(result, "qtl")["chromosome"].to_list() == ["1", "3"]
+    assert bl.summary(result)["residual_variance"]["mean"] == pytest.approx(1, abs=3 / 200**0.5)
+
+
+def test_the_same_qtl_are_declared_on_a_finer_grid_and_with_markers_repeated(tmp_path):
+    path = tmp_path / "cross.csv"
+    plain = declared(bl.simulate_cross("bc", 300, CLEAR, path=path).cross)
+    rows = [line.split(",") for line in path.read_text().splitlines()]
+    # Ten more copies of half the markers, each a little further on.
+    copies = [(at, shift / 100) for at in range(1, 45, 2) for shift in range(10)]
+    for number, row in enumerate(rows):
+        row += [float(row[at]) + shift if number == 2 else row[at] for at, shift in copies]
+    repeated = write_rows(tmp_path / "repeated.csv", rows, ",")
+    assert plain["chromosome"].to_list() == ["1", "3"]
+    for cross in (bl.read_cross(path, step=0.5), bl.read_cross(repeated)):
+        found = declared(cross)
+        assert found["chromosome"].equals(plain["chromosome"])
+        np.testing.assert_allclose(found["peak_cm"], plain["peak_cm"], atol=3)
+        assert (found["probability"] > 0.95).all()
