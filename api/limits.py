@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 MOST_SLOTS = 4096
 MOST_THREADS = 1024
-MOST_STORED_DRAWS = 10_000_000
+MOST_STORED_DRAWS, MOST_STORED_BYTES = 10_000_000, 2_000_000_000
 MOST_SAMPLES, MOST_VARIANTS, MOST_COVARIATES = 1_000_000, 50_000_000, 1000
 MOST_SPREAD = 1e60  # The variance of a variance is a fourth power, which must stay finite.
 # The least and the most of each setting. Where both are integers, it must be one.
@@ -30,6 +30,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "loci_variance": (1e-6, 1e12),
     "heritability": (1e-6, 0.999999),
     "expected_pairs": (1e-6, MOST_SLOTS),
+    "prevalence": (1e-6, 0.999999),
     "cost": (0.001, 0.999),
     "alpha": (1e-9, 0.5),
     "max_absent": (0.0, 1.0),
@@ -51,6 +52,17 @@ def check_settings(settings: Mapping[str, Any]) -> None:
         raise InputError(
             f"--chains times --draws is {stored:,}, and the limit is {MOST_STORED_DRAWS:,}. "
             "Without --draws a run goes on until it converges, and thins its draws as it must."
+        )
+
+
+def check_stored(size: int) -> None:
+    """Refuse a run whose stored hyperparameters, with any liabilities, would take so many bytes."""
+    if size > MOST_STORED_BYTES:
+        raise InputError(
+            f"The draws would take {size / 1e9:.1f} GB, and the limit is "
+            f"{MOST_STORED_BYTES / 1e9:g}. Each draw of a binary or ordinal trait holds every "
+            "sample's liability. Without --draws a run thins them as it must. If that is still "
+            "too much, choose fewer samples with --keep, or give --quantitative."
         )
 
 

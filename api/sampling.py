@@ -21,7 +21,7 @@ from .analysis.trace import Trace
 from .checkpoint import Checkpoint, Position
 from .data.compiled import available_threads
 from .data.errors import InputError
-from .limits import check_settings
+from .limits import check_settings, check_stored
 from .log import logger, tell
 from .samplers.draws import Draws
 from .samplers.runner import EFFECTS, Block, Runner, stream
@@ -35,6 +35,7 @@ _BLOCK_SECONDS = 1.0
 _FIRST_LOOK = 1000
 _LEAST_GROWTH, _MOST_GROWTH, _MARGIN = 1.25, 3.0, 1.1
 _MOST_KEPT = 32_000  # Past this many draws in a chain, every other one is dropped.
+_KEPT_BYTES = 256_000_000  # So it is past this much of all chains' liabilities.
 
 
 def check_chains(chains: int, draws: int | None) -> None:
@@ -82,6 +83,10 @@ class Run:
         self, model: pm.Model, target: Target, schedule: Schedule, threads: int | None
     ) -> None:
         self.target, self.schedule = target, schedule
+        size = schedule.chains * target.hyperparameters(target.initial_point).nbytes
+        # With fewer than two blocks, even independent draws could not converge.
+        self._most_kept = min(max(_KEPT_BYTES // max(size, 1) // BLOCK, 2) * BLOCK, _MOST_KEPT)
+        check_stored(size * (schedule.draws or self._most_kept))
         self.threads = min(threads or available_threads(), schedule.chains)
         self.chains = range(schedule.chains)
         self.runners = [
@@ -89,7 +94,7 @@ class Run:
         ]
         self.workspaces = [target.workspace() for _ in self.chains]
         self.effect_streams = [stream(schedule.seed, EFFECTS, chain) for chain in self.chains]
-        self.position = Position(target.space.slots, _FIRST_LOOK)
+        self.position = Position(target.space.slots, min(_FIRST_LOOK, self._most_kept))
         self.batches: list[list[Trace]] = []  # Each has some draws of every chain.
         self._checkpoint: Checkpoint | None = None
         self._saved_position, self._saved_batches = self.position, 0
@@ -148,14 +153,18 @@ class Run:
                 progress.update(bar, completed=self.position.length, total=wanted)
                 if time.monotonic() > deadline:
                     break
-            parts = [batch[chain] for chain in self.chains for batch in self.batches]
-            trace = Trace.join(parts, schedule.chains)
+            trace = self._joined()
             verdict = trace.verdict(space, regions)
             done = trace.length == wanted if schedule.draws else verdict.converged
             if done or time.monotonic() > deadline:
                 self._save()
                 return Outcome(trace, verdict, timed_out=not done)
+            del trace  # It is a copy of all the draws.
             self._plan_next_look(verdict.shortfall)
+
+    def _joined(self) -> Trace:
+        parts = [batch[chain] for chain in self.chains for batch in self.batches]
+        return Trace.join(parts, len(self.chains))
 
     def _advance(self, pool: Executor, most: int) -> list[Block]:
         """The next block of each chain."""
@@ -216,13 +225,12 @@ class Run:
     def _plan_next_look(self, shortfall: float) -> None:
         length, stride = self.position.length, self.position.stride
         growth = min(max(_MARGIN * shortfall, _LEAST_GROWTH), _MOST_GROWTH)
-        if length * growth > _MOST_KEPT:
+        if length * growth > self._most_kept:
             (batch,) = _merged(self.batches)
             self.batches = [[trace.take(slice(1, None, 2)) for trace in batch]]
             length, stride, self._saved_batches = length // 2, stride * 2, 0
-        self.position = self.position._replace(
-            next_look=_whole(length * growth), length=length, stride=stride
-        )
+        next_look = min(_whole(length * growth), self._most_kept)
+        self.position = self.position._replace(next_look=next_look, length=length, stride=stride)
 
 
 def _whole(length: float) -> int:
