@@ -1,10 +1,11 @@
 """The Bayes factor between two priors, by bridge sampling between their posteriors.
 
 What two models share is the set of variants, the latent calls and, if both allow the same ones,
-the types. Models of a cross share their terms. The rest belongs to one model: its hyperparameters,
-its loci's own variances and perhaps its types. Each posterior is extended by a proposal for what
-belongs to the other model, which leaves its normalising constant as it was. Meng and Wong's (1996)
-optimal bridge then gives the constants' ratio, and Fruhwirth-Schnatter's (2004) formula its error.
+the types. Models of a cross share their terms, and those of a binary or ordinal trait its
+liabilities and cut points. The rest belongs to one model: its hyperparameters, its loci's own
+variances and perhaps its types. Each posterior is extended by a proposal for what belongs to the
+other model, which leaves its normalising constant as it was. Meng and Wong's (1996) optimal bridge
+then gives the constants' ratio, and Fruhwirth-Schnatter's (2004) formula its error.
 
 Proposals are fitted to the first half of each chain, and the bridge uses the second.
 """
@@ -25,7 +26,8 @@ from ..models.cross_space import CrossSpace
 from ..models.space import CALLS, EMPTY, ROW, TYPE
 from ..samplers.draws import Draws
 from ..samplers.graph import declared_by
-from .densities import Trials, log_densities
+from ..samplers.target import Target
+from .densities import Trials, latent_columns, log_densities
 from .fitted import Fitted
 from .log_groups import at_positions, spaced
 
@@ -53,7 +55,7 @@ def obstacle(fitted: Fitted) -> str | None:
         return "has a potential or a second observed variable, so its prior is not normalised"
     if any(target.initial_point[name].dtype.kind != "f" for name in target.positions):
         return "has a discrete hyperparameter, for which the bridge has no proposal"
-    first = _halves(fitted)[0].hyperparameters
+    first = _own_part(target, _halves(fitted)[0])
     if fitted.length < 50 or np.linalg.matrix_rank(first - first[0]) < first.shape[1]:
         return "has too few distinct draws"
     return None
@@ -70,7 +72,7 @@ def bayes_factor(first: Fitted, second: Fitted, rng: np.random.Generator) -> Bay
     ratios = []
     for own, other in (sides, sides[::-1]):
         foreign = _renumbered(own, other) if is_cross else own.draws
-        ratio = own.log_marginal(own.draws, own=True) - other.log_marginal(foreign, own=False)
+        ratio = own.log_marginal(own.draws, own) - other.log_marginal(foreign, own)
         ratios.append(ratio.reshape(own.chains, -1))
     return bridge(ratios[0], -ratios[1])
 
@@ -112,6 +114,11 @@ def _halves(fitted: Fitted) -> tuple[Draws, Draws]:
     return first, second
 
 
+def _own_part(target: Target, draws: Draws) -> Array:
+    """The hyperparameters, without any liabilities."""
+    return np.delete(draws.hyperparameters, latent_columns(target), axis=1)
+
+
 class _Side:
     """One model, with proposals for what belongs to it alone."""
 
@@ -121,22 +128,25 @@ class _Side:
         self.types = None if shared_types else self._type_shares(training)
         self.trials = 1 if shared_types and not self.target.variances_name else _TRIALS
         # Effect scales fall as loci are added, so the proposal's centre follows their number.
-        sizes = _size_terms(training)
-        self.slopes = np.linalg.lstsq(sizes, training.hyperparameters)[0]
-        self.deviations = training.hyperparameters - sizes @ self.slopes
+        sizes, own = _size_terms(training), _own_part(self.target, training)
+        self.slopes = np.linalg.lstsq(sizes, own)[0]
+        self.deviations = own - sizes @ self.slopes
 
-    def log_marginal(self, draws: Draws, own: bool) -> Array:
+    def log_marginal(self, draws: Draws, source: "_Side") -> Array:
         """The joint density over the proposal's: an importance estimate of the shared part's.
 
         Types and variances are tried several times and averaged. In the model's own draws, the
         first trial is the one that was drawn, which keeps the extended posterior exact.
         """
-        space, states = self.target.space, draws.states.copy()
+        space, states, own = self.target.space, draws.states.copy(), source is self
         filled = states[:, :, ROW] != EMPTY
         impossible = filled[:, space.slots :].any(axis=1)
         impossible |= (filled & (states[:, :, TYPE] == EMPTY)).any(axis=1)
         states[impossible, :, :CALLS] = EMPTY
         hyperparameters, log_proposal = self._hyperparameters(draws, own)
+        before, after = np.split(hyperparameters, [latent_columns(self.target).start], axis=1)
+        latent = draws.hyperparameters[:, latent_columns(source.target)]
+        hyperparameters = np.ascontiguousarray(np.hstack([before, latent, after]))
         types, log_types = self._types(states, own)
         variances: Array = np.empty((len(states), self.trials, 0))
         if self.target.variances_name:
@@ -159,7 +169,7 @@ class _Side:
         spread = self.deviations.std(axis=0)
         law = multivariate_t(shape=np.corrcoef(self.deviations.T), df=_TAIL_FREEDOM)
         if own:
-            steps = (draws.hyperparameters - centre) / spread
+            steps = (_own_part(self.target, draws) - centre) / spread
         else:
             steps = law.rvs(len(centre), random_state=self.rng).reshape(centre.shape)
         return centre + spread * steps, law.logpdf(steps) - np.log(spread).sum()

@@ -17,10 +17,15 @@ from .fitted import Fitted
 from .predictive import LEAST_DRAWS, Effort, Pointwise, choose_folds, importance_estimates, refit
 from .region_changes import region_changes
 from .results import is_cross, summary
+from .scales import on_liability
 from .sensitivity import sensitivity_table
 
 _SHOWN = 10
 _BAYES_FACTOR = "log10 Bayes factor {log10_bf:.2f} (error {error:.2g})."
+_LIABILITIES = (
+    "Heritability is on the liability scale. A binary or ordinal trait gets no sensitivity to its "
+    "likelihood, and no refits."
+)
 _DEFAULT_TUNE = 500
 _LEAST_GAIN = 4  # Below this, the difference's standard error is unreliable (Sivula et al. 2020).
 _PREDICTIVE = {
@@ -127,7 +132,10 @@ def check_comparable(results: Mapping[str, xr.DataTree]) -> None:
     (first_name, first), *others = results.items()
     for name, result in others:
         mine, theirs = summary(first)["fingerprints"], summary(result)["fingerprints"]
-        if parts := [part for part in mine if mine[part] != theirs.get(part)]:
+        parts = [part for part in mine if mine[part] != theirs.get(part)]
+        if on_liability(summary(first)) != on_liability(summary(result)):
+            parts.append("kind of trait")
+        if parts:
             raise InputError(
                 f"'{first_name}' and '{name}' were fitted to different data: they differ in their "
                 f"{', '.join(parts)}. Priors can be compared only on the same data."
@@ -154,6 +162,7 @@ def compare(
     ]
     estimates = _cross_validate(results, fitted, seed, threads)
     loo = {name: each.for_arviz() for name, each in estimates.items()}
+    scale = [_LIABILITIES] * on_liability(summary(next(iter(results.values()))))
     return Comparison(
         dict(results),
         _by_prior({name: _posterior_table(result) for name, result in results.items()}),
@@ -162,7 +171,7 @@ def compare(
         _bayes_factor_table(list(results), fitted, seed),
         _by_prior({name: sensitivity_table(result) for name, result in results.items()}),
         loo,
-        (*unconverged, *notes, *_predictive_notes(results, estimates)),
+        (*unconverged, *notes, *_predictive_notes(results, estimates), *scale),
     )
 
 

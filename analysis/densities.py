@@ -7,12 +7,16 @@ other samples is closed form. With X holding the terms times their prior SDs,
 
 sample i misses its prediction from the rest by (Py)_i / P_ii, with variance s2 / P_ii, and the
 rest leave S - (Py)_i^2 / P_ii. The density is normal, or Student's t where s2 is integrated out.
+
+With a polygenic background, V^-1 of `samplers.response` stands for M. For a binary or ordinal
+trait y holds the liabilities, and what is predicted is the chance of a sample's own level.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammaln, log_ndtr
 
 from ..data.compiled import Array, inner, kernel, map_blocks
 from ..data.cross_products import VALUES, CrossDesign
@@ -28,7 +32,7 @@ from ..samplers.seam import log_prior
 from ..samplers.snp_prior import counted_size
 from ..samplers.state import restore
 from ..samplers.target import Target
-from ..samplers.terms import decompose, list_terms, substitute_forward
+from ..samplers.terms import decompose, list_terms
 
 _BLOCK_CELLS = 2**19
 
@@ -40,17 +44,14 @@ class Trials(NamedTuple):
     variances: Array
 
 
-class _Misses(NamedTuple):
-    """How some samples miss their predictions, in each draw."""
+class _Precision(NamedTuple):
+    """One draw's P = I - B diag(weights) B' - whitened' whitened, by lane. B is `_columns`."""
 
-    gap: Array  # (draws, samples)
-    spread: Array  # the gap's variance, over s2
-    remaining: Array  # (draws, 1): S
-    variance: Array  # (draws, 1): s2, where the model has it as a variable
-
-    @staticmethod
-    def empty(draws: int, samples: int) -> "_Misses":
-        return _Misses(*(np.empty((draws, width)) for width in (samples, samples, 1, 1)))
+    weights: Array
+    whitened: Array  # -L^-1 X'M, a term to a row
+    residual: Array  # Py
+    remaining: Any  # S
+    variance: float  # s2, where the model has it as a variable
 
 
 def log_densities(target: Target, draws: Draws, trials: Trials | None = None) -> Array:
@@ -77,86 +78,130 @@ def log_densities(target: Target, draws: Draws, trials: Trials | None = None) ->
 def size_prior_and_likelihood(
     target: Target, draws: Draws, effects: Array, variance: Array
 ) -> tuple[Array, Array]:
-    """Each draw's log P(k), and log p(y | b, s2) at its effects and residual variance."""
-    log_size, squares = np.empty((2, len(variance)))
-    _misfit(target.workspace()[0], draws, effects, log_size, squares)
-    return log_size, -(_contrasts(target) * np.log(2 * np.pi * variance) + squares / variance) / 2
+    """Each draw's log P(k), and log p(y | b, s2), with the other effects integrated out."""
+    log_size, squares, log_volume = out = np.empty((3, len(variance)))
+    _misfit(target.workspace()[0], draws, effects, out)
+    spread = _contrasts(target) * np.log(2 * np.pi * variance) + log_volume
+    return log_size, -(spread + squares / variance) / 2
 
 
 def predictable(target: Target) -> Array:
     """The samples that the others can predict: not one that has a covariate to itself."""
-    return np.flatnonzero(np.square(target.space.cohort.basis).sum(axis=1) < 1 - 1e-9)
+    return np.flatnonzero(np.square(target.space.cohort.flat_basis).sum(axis=1) < 1 - 1e-9)
 
 
 def given_effects(target: Target, draws: Draws, effects: Array, variance: Array) -> Array:
-    """(draws, `predictable` samples): log p(y_i | b, a, s2), with a fresh draw of a for each."""
-    cohort, chain, samples = target.space.cohort, target.workspace()[0], predictable(target)
-    out, rng = np.empty((len(variance), len(samples)), np.float32), np.random.default_rng(0)
-    size = max(_BLOCK_CELLS // len(samples), 1)
+    """(draws, `predictable` samples): log p(y_i | b, a, u, s2), with a and u drawn afresh."""
+    chain, columns = target.workspace()[0], _columns(target)
+    lanes, rng = target.design.lanes[predictable(target)], np.random.default_rng(0)
+    out, size = np.empty((len(variance), len(lanes)), np.float32), _block_size(target)
     for block in (slice(start, start + size) for start in range(0, len(out), size)):
-        by_lane = np.empty((len(variance[block]), len(target.design.matrix)))
-        _take_off_effects(chain, draws.take(block), effects[block].astype(float), by_lane)
-        scores = cohort.residualise(by_lane[:, target.design.lanes].T) / np.sqrt(variance[block])
-        scores += cohort.basis @ rng.standard_normal((cohort.basis.shape[1], len(by_lane)))
-        out[block] = -(np.log(2 * np.pi * variance[block]) + scores[samples] ** 2).T / 2
+        some, deviation = draws.take(block), np.sqrt(variance[block, None])
+        left, weights = (np.empty((len(deviation), width)) for width in columns.shape)
+        _take_off_effects(chain, some, effects[block].astype(float), left, weights)
+        noise = deviation * np.sqrt(weights) * rng.standard_normal(weights.shape)
+        gaps = (left - (weights * (left @ columns) + noise) @ columns.T)[:, lanes]
+        if target.latent_name:
+            out[block] = _log_chances(target, some.hyperparameters, gaps, deviation)
+        else:
+            out[block] = _log_normal(gaps, deviation**2)
     return out
 
 
 def leave_one_out(target: Target, draws: Draws, threads: int | None = None) -> Array:
     """(draws, `predictable` samples): log p(y_i | the other samples, the draw's loci, scales)."""
-    design, lanes = target.design, target.design.lanes[predictable(target)]
-    rank = target.space.cohort.basis.shape[1]
-    basis = np.ascontiguousarray(design.matrix[:, INTERCEPT : INTERCEPT + rank].T)
+    lanes, squares = target.design.lanes[predictable(target)], _columns(target) ** 2
     out = np.empty((len(draws.states), len(lanes)), np.float32)
 
     def fill(start: int, stop: int) -> None:
-        misses = _Misses.empty(stop - start, len(lanes))
-        _miss_each(target.workspace()[0], draws.take(slice(start, stop)), basis, lanes, misses)
-        remaining = misses.remaining - misses.gap**2 / misses.spread
-        out[start:stop] = _log_predictive(
-            target, misses._replace(remaining=remaining), _contrasts(target) - 1
-        )
+        for draw, each in enumerate(_precisions(target, draws.take(slice(start, stop))), start):
+            explained = np.einsum("tl,tl->l", each.whitened, each.whitened)
+            spread = 1 / (1 - squares @ each.weights - explained)[lanes]
+            gap = each.residual[lanes] * spread
+            if target.latent_name:
+                out[draw] = _log_chances(target, draws.hyperparameters[draw], gap, np.sqrt(spread))
+            else:
+                rest = each._replace(remaining=each.remaining - gap**2 / spread)
+                out[draw] = _log_predictive(target, rest, gap, spread, 1)
 
-    map_blocks(fill, len(out), threads, max(_BLOCK_CELLS // len(lanes), 1))
+    map_blocks(fill, len(out), threads, _block_size(target))
     return out
 
 
-def held_out(target: Target, draws: Draws, count: int) -> Array:
-    """(draws, count): the log predictive density of samples that the likelihood leaves out.
+def held_out(target: Target, draws: Draws, samples: Array) -> Array:
+    """(draws, samples): each one's log predictive density from those that are not among them.
 
-    The cohort's last `count` covariates each mark one sample, and so absorb its trait. Such a
-    covariate's coefficient is the amount by which its sample misses the others' prediction.
+    Together they miss by the inverse of their block of P, times their part of Py.
     """
-    cohort = target.space.cohort
-    marked = cohort.covariates[:, -count:].argmax(axis=0)
-    others = np.column_stack([np.ones(cohort.sample_count), cohort.covariates[:, :-count]])
-    others /= np.maximum(np.abs(others).max(axis=0), np.finfo(float).tiny)
-    kept = np.ones(cohort.sample_count, bool)
-    kept[marked] = False
-    contrasts = np.zeros((count, cohort.sample_count))
-    contrasts[:, kept] = -others[marked] @ np.linalg.pinv(others[kept])
-    contrasts[np.arange(count), marked] = 1.0
-    misses = _Misses.empty(len(draws.states), count)
-    _miss_along(target.workspace()[0], draws, contrasts @ cohort.basis, misses)
-    return _log_predictive(target, misses, _contrasts(target))
+    lanes, out = target.design.lanes[samples], np.empty((len(draws.states), len(samples)))
+    columns = _columns(target)[lanes]
+    for draw, each in enumerate(_precisions(target, draws)):
+        whitened, residual = each.whitened[:, lanes], each.residual[lanes]
+        block = np.eye(len(lanes)) - columns * each.weights @ columns.T - whitened.T @ whitened
+        covariance = np.linalg.inv(block)
+        gap = covariance @ residual
+        rest = each._replace(remaining=each.remaining - gap @ residual)
+        out[draw] = _log_predictive(target, rest, gap, covariance.diagonal(), len(lanes))
+    return out
+
+
+def latent_columns(target: Target) -> slice:
+    """Where the hyperparameters hold the liabilities and cut points, if anywhere."""
+    return target.positions.get(target.latent_name or "", slice(0, 0))
+
+
+def _block_size(target: Target) -> int:
+    return max(_BLOCK_CELLS // len(target.design.lanes), 1)
+
+
+def _columns(target: Target) -> Array:
+    """(lanes, columns): the covariates' basis, and any polygenic background's."""
+    return np.ascontiguousarray(target.design.matrix[:, INTERCEPT : target.design.shrinkage.stop])
 
 
 def _contrasts(target: Target) -> int:
-    samples, rank = target.space.cohort.basis.shape
+    samples, rank = target.space.cohort.flat_basis.shape
     return samples - rank
 
 
-def _log_predictive(target: Target, misses: _Misses, contrasts: int) -> Array:
+def _precisions(target: Target, draws: Draws) -> Iterator[_Precision]:
+    chain, columns = target.workspace()[0], _columns(target)
+    most = 2 * draws.states.shape[1] + 1
+    rows, along = (np.empty((most, width)) for width in columns.shape)
+    for draw in range(len(draws.states)):
+        weights = np.empty(columns.shape[1])
+        count, remaining, variance = _whiten(chain, draws, draw, rows, along, weights)
+        whole = rows[: count + 1] + along[: count + 1] @ columns.T
+        yield _Precision(weights, whole[:count], whole[count], remaining, variance)
+
+
+def _log_normal(gap: Array, variance: Array) -> Array:
+    return -(np.log(2 * np.pi * variance) + gap**2 / variance) / 2
+
+
+def _log_chances(target: Target, hyperparameters: Array, gap: Array, deviation: Array) -> Array:
+    """Of each sample's level, if its liability is normal about `gap` below the drawn one."""
+    cohort, latent = target.space.cohort, hyperparameters[..., latent_columns(target)]
+    values, cuts = np.split(latent, [cohort.sample_count], axis=-1)
+    ones, level = np.ones_like(values[..., :1]), np.searchsorted(cohort.levels, cohort.trait)
+    bounds = np.concatenate([-np.inf * ones, 0 * ones, cuts, np.inf * ones], axis=-1)
+    low, high = ((bounds[..., at] - values + gap) / deviation for at in (level, level + 1))
+    # Mirrored into the lower tail, where the logarithms keep their digits.
+    low, high = log_ndtr(np.minimum(low, -high)), log_ndtr(np.minimum(high, -low))
+    return high + np.log(-np.expm1(low - high))
+
+
+def _log_predictive(
+    target: Target, rest: _Precision, gap: Array, spread: Array, left_out: int
+) -> Array:
+    """`spread` is the gap's variance over s2, and `rest` has the other samples' S."""
     if not len(target.fields["residual_prior"]):
-        variance = misses.variance * misses.spread
-        return -(np.log(2 * np.pi * variance) + misses.gap**2 / variance) / 2
+        return _log_normal(gap, rest.variance * spread)
     prior_freedom, scale = target.fields["residual_prior"]
-    freedom = prior_freedom + contrasts
-    squares = (prior_freedom * scale + misses.remaining) * misses.spread
+    freedom = prior_freedom + _contrasts(target) - left_out
+    squares = (prior_freedom * scale + rest.remaining) * spread
     constant = gammaln((freedom + 1) / 2) - gammaln(freedom / 2)
-    return (
-        constant - (np.log(np.pi * squares) + (freedom + 1) * np.log1p(misses.gap**2 / squares)) / 2
-    )
+    return constant - (np.log(np.pi * squares) + (freedom + 1) * np.log1p(gap**2 / squares)) / 2
 
 
 @inner
@@ -189,10 +234,19 @@ _subtract = by_field("design", {Design: _subtract_calls, CrossDesign: _subtract_
 _log_size = by_field("design", {Design: _log_size_of_loci, CrossDesign: _log_sizes_of_families})
 
 
+@inner
+def _read_weights(chain: Chain, weights: Array) -> None:
+    for column in range(len(weights)):
+        weights[column] = chain.design.shrinkage.weights[INTERCEPT + column]
+
+
 @kernel
-def _take_off_effects(chain: Chain, draws: Draws, effects: Array, out: Array) -> None:
+def _take_off_effects(
+    chain: Chain, draws: Draws, effects: Array, out: Array, weights: Array
+) -> None:
     for draw in range(len(out)):
         _take_up(chain, draws, draw)
+        _read_weights(chain, weights[draw])
         for lane in range(out.shape[1]):
             out[draw, lane] = chain.design.matrix[lane, RESPONSE]
         for slot in range(chain.included.size[0]):
@@ -217,38 +271,20 @@ def _log_densities(chain: Chain, draws: Draws, trials: Trials, out: Array) -> No
 
 
 @kernel
-def _misfit(chain: Chain, draws: Draws, effects: Array, log_size: Array, squares: Array) -> None:
-    """|M(y - Xb)|^2 = y'My - b'X'My - b'X'M(y - Xb)."""
-    columns = chain.columns
+def _misfit(chain: Chain, draws: Draws, effects: Array, out: Array) -> None:
+    """Write log P(k), |M(y - Xb)|^2 = y'My - b'X'My - b'X'M(y - Xb), and log|V|."""
+    columns, log_size, squares, log_volume = chain.columns, out[0], out[1], out[2]
     for draw in range(len(squares)):
         _take_up(chain, draws, draw)
         size, squares[draw] = chain.included.size[0], chain.design.projection[RESPONSE]
-        log_size[draw] = _log_size(chain)
+        log_size[draw], log_volume[draw] = _log_size(chain), 0.0
+        for weight in chain.prior.shrinkage:
+            log_volume[draw] -= np.log1p(-weight)
         for slot in range(size):
             for plane in range(2):
                 left = residual_product(columns, slot, plane, effects[draw], size)
                 product = columns.sums[slot, plane, RESPONSE] + left
                 squares[draw] -= effects[draw, slot, plane] * product
-
-
-@inner
-def _factor(chain: Chain, draws: Draws, draw: int, misses: _Misses) -> int:
-    """Take up a draw and factor its A, as `decompose` does. Return the number of terms."""
-    _take_up(chain, draws, draw)
-    prior, terms = chain.prior, chain.factor.trial_terms
-    count = list_terms(prior, chain.layout, chain.included, no_change(), terms)
-    explained = decompose(chain.columns, terms, count, chain.factor.lower)[1]
-    misses.remaining[draw, 0] = chain.design.projection[RESPONSE] - explained
-    misses.variance[draw, 0] = prior.residual_variance[0] if len(prior.residual_variance) else 0.0
-    return count
-
-
-@inner
-def _overlap(chain: Chain, term: int, column: int) -> float:
-    """A term's product with one column of the covariates' basis."""
-    terms = chain.factor.trial_terms
-    sums, coding = chain.columns.sums[terms.slot[term]], terms.coding[term]
-    return coding[0] * sums[0, INTERCEPT + column] + coding[1] * sums[1, INTERCEPT + column]
 
 
 @inner
@@ -258,49 +294,41 @@ def _add_multiple(vector: Array, multiple: float, other: Array) -> None:
 
 
 @kernel
-def _miss_each(chain: Chain, draws: Draws, basis: Array, lanes: Array, misses: _Misses) -> None:
+def _whiten(
+    chain: Chain, draws: Draws, draw: int, rows: Array, along: Array, weights: Array
+) -> tuple[int, float, float]:
+    """Write -L^-1 X'M and then Py, each as a row by lane plus multiples `along` the columns.
+
+    Return the number of terms, S and any s2.
+    """
+    _take_up(chain, draws, draw)
+    _read_weights(chain, weights)
+    prior, design = chain.prior, chain.design
     terms, lower = chain.factor.trial_terms, chain.factor.lower
-    width = basis.shape[1]
-    whitened = np.empty((2 * draws.states.shape[1], width))  # -L^-1 X'M, a term to a row
-    residual, diagonal = np.empty(width), np.empty(width)  # Py, and P's diagonal
-    for draw in range(len(draws.states)):
-        count = _factor(chain, draws, draw, misses)
-        for lane in range(width):
-            residual[lane], diagonal[lane] = chain.design.matrix[lane, RESPONSE], 1.0
-        for column in range(len(basis)):
-            for lane in range(width):
-                diagonal[lane] -= basis[column, lane] ** 2
-        for term in range(count):
-            row, inverse = whitened[term], 1 / lower[term, term]
-            row[:] = 0.0
-            _subtract(chain, terms.slot[term], terms.coding[term], row)
-            for column in range(len(basis)):
-                _add_multiple(row, _overlap(chain, term, column), basis[column])
-            for earlier in range(term):
-                _add_multiple(row, -lower[term, earlier], whitened[earlier])
-            for lane in range(width):
-                row[lane] *= inverse
-                diagonal[lane] -= row[lane] ** 2
-            _add_multiple(residual, lower[count, term], row)
-        for sample, lane in enumerate(lanes):
-            misses.spread[draw, sample] = 1 / diagonal[lane]
-            misses.gap[draw, sample] = residual[lane] / diagonal[lane]
+    count = list_terms(prior, chain.layout, chain.included, no_change(), terms)
+    remaining = design.projection[RESPONSE] - decompose(chain.columns, terms, count, lower)[1]
+    for lane in range(rows.shape[1]):
+        rows[count, lane] = design.matrix[lane, RESPONSE]
+    for column in range(len(weights)):
+        along[count, column] = -design.shrinkage.taken[INTERCEPT + column]
+    for term in range(count):
+        sums, coding = chain.columns.sums[terms.slot[term]], terms.coding[term]
+        rows[term] = 0.0
+        _subtract(chain, terms.slot[term], coding, rows[term])
+        for column, weight in enumerate(weights, INTERCEPT):
+            overlap = coding[0] * sums[0, column] + coding[1] * sums[1, column]
+            along[term, column - INTERCEPT] = weight * overlap
+        _substitute(lower, term, count, rows)
+        _substitute(lower, term, count, along)
+    return count, remaining, prior.residual_variance[0] if len(prior.residual_variance) else 0.0
 
 
-@kernel
-def _miss_along(chain: Chain, draws: Draws, contrasts: Array, misses: _Misses) -> None:
-    """Each row of `contrasts`, in the covariates' basis, takes y - Xb to one sample's miss."""
-    lower, row = chain.factor.lower, np.empty(2 * draws.states.shape[1])
-    for draw in range(len(draws.states)):
-        count = _factor(chain, draws, draw, misses)
-        for sample in range(len(contrasts)):
-            gap, spread, row[:] = 0.0, 0.0, 0.0
-            for column, weight in enumerate(contrasts[sample]):
-                gap += weight * chain.design.projection[INTERCEPT + column]
-                spread += weight**2
-                for term in range(count):
-                    row[term] += weight * _overlap(chain, term, column)
-            misses.spread[draw, sample] = spread + substitute_forward(lower, count, row)
-            for term in range(count):
-                gap -= row[term] * lower[count, term]
-            misses.gap[draw, sample] = gap
+@inner
+def _substitute(lower: Array, term: int, count: int, rows: Array) -> None:
+    """One step of forward substitution, whose row then adds its share to the response's."""
+    row, inverse = rows[term], 1 / lower[term, term]
+    for earlier in range(term):
+        _add_multiple(row, -lower[term, earlier], rows[earlier])
+    for lane in range(len(row)):
+        row[lane] *= inverse
+    _add_multiple(rows[count], lower[count, term], row)

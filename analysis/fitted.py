@@ -37,7 +37,7 @@ def kept_model(result: xr.DataTree) -> pm.Model | None:
 class Fitted(NamedTuple):
     model: pm.Model
     target: Target
-    draws: Draws  # compact, with the chains one after another
+    draws: Draws  # compact, with the chains one after another; with liabilities, only some
     chains: int
 
     @property
@@ -47,7 +47,7 @@ class Fitted(NamedTuple):
     @staticmethod
     def of(name: str, result: xr.DataTree, model: pm.Model, threads: int | None) -> "Fitted":
         """Refuse a model that does not give the densities which the result recorded."""
-        target, posterior = Target(model, threads), result["posterior"].to_dataset()
+        target, (posterior, slots) = Target(model, threads), whole_draws(result)
         if fingerprints(target.space.cohort) != summary(result)["fingerprints"]:
             raise InputError(
                 f"The model for '{name}' has other data than the result was fitted to."
@@ -56,8 +56,8 @@ class Fitted(NamedTuple):
         renamed = {old: new for old, new in renamed.items() if old in posterior}
         posterior = posterior.drop_vars(list(renamed.values())).rename(renamed)
         chains = posterior.sizes["chain"]
-        if _same_variables(model, target, posterior, result["slots"].to_dataset()):
-            draws = _draws(model, target, posterior, result["slots"].to_dataset())
+        if _same_variables(model, target, posterior, slots):
+            draws = _draws(model, target, posterior, slots)
             found = first_densities(target, draws, chains)
             if np.allclose(found, result["slots"]["first_density"], rtol=0, atol=1e-4):
                 return Fitted(model, target, draws, chains)
@@ -65,6 +65,15 @@ class Fitted(NamedTuple):
             f"The model for '{name}' is not the one that gave that result. Pass the model as it "
             "was when it was fitted."
         )
+
+
+def whole_draws(result: xr.DataTree) -> tuple[xr.Dataset, xr.Dataset]:
+    """The `posterior` and the `slots` of the draws that have every variable of the model."""
+    posterior, slots = result["posterior"].to_dataset(), result["slots"].to_dataset()
+    if "liabilities" not in result.children:
+        return posterior, slots
+    latent = result["liabilities"].to_dataset().astype(float)
+    return posterior.sel(draw=latent["draw"]).assign(latent), slots.sel(draw=latent["draw"])
 
 
 def _same_variables(

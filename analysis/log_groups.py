@@ -8,12 +8,19 @@ from ..data.compiled import Array
 from ..samplers.draws import Draws
 from ..samplers.graph import find_declaration
 from ..samplers.target import Target
-from .densities import given_effects, log_densities, predictable, size_prior_and_likelihood
+from .densities import (
+    given_effects,
+    latent_columns,
+    log_densities,
+    predictable,
+    size_prior_and_likelihood,
+)
 from .hyperparameters import evaluate_draws
 from .trace import Trace
 
 POINTWISE_DRAWS = 1000
 _MOST_CELLS = 5e6  # Past this, only some draws have pointwise values, or none.
+_MOST_LIABILITIES = 2_500_000
 
 
 def spaced(chains: int, length: int, total: int) -> Array:
@@ -35,7 +42,8 @@ def with_log_densities(
     """Add `log_prior`, `log_likelihood` if it is small, and two more variables of `slots`.
 
     Those are each draw's `log_likelihood` given its effects, and each chain's `first_density`,
-    by which a model can later be recognised as the result's own.
+    by which a model can later be recognised as the result's own. A binary or ordinal trait has
+    no such likelihood, and keeps some draws' `liabilities`, without which it has no density.
     """
     per_draw, variance = ("chain", "draw"), trace.scalar("residual_variance").ravel()
     log_size, likelihood = size_prior_and_likelihood(
@@ -46,10 +54,13 @@ def with_log_densities(
         freedom, scale = target.fields["residual_prior"]
         prior = -(freedom / 2 + 1) * np.log(variance) - freedom * scale / (2 * variance)
         priors["residual_variance"] = prior
-    slots = groups["slots"].assign(
-        log_likelihood=(per_draw, trace.by_chain(likelihood)),
-        first_density=("chain", first_densities(target, trace.draws, trace.chains)),
-    )
+    slots, kept = groups["slots"], trace.draws
+    if target.latent_name:
+        kept, liabilities = _some_liabilities(target, trace)
+        groups = groups | {"liabilities": liabilities}
+    else:
+        slots = slots.assign(log_likelihood=(per_draw, trace.by_chain(likelihood)))
+    slots = slots.assign(first_density=("chain", first_densities(target, kept, trace.chains)))
     log_prior = xr.Dataset(
         {name: (per_draw, trace.by_chain(np.array(values))) for name, values in priors.items()},
         {name: slots[name] for name in per_draw},
@@ -59,6 +70,17 @@ def with_log_densities(
 
 def first_densities(target: Target, draws: Draws, chains: int) -> Array:
     return log_densities(target, at_positions(draws, chains, np.zeros(1, int)))[:, 0]
+
+
+def _some_liabilities(target: Target, trace: Trace) -> tuple[Draws, xr.Dataset]:
+    """Evenly spaced draws as they will be read back, and their liabilities and cut points."""
+    total = min(POINTWISE_DRAWS, _MOST_LIABILITIES // target.space.cohort.sample_count)
+    positions, latent = spaced(trace.chains, trace.length, total), latent_columns(target)
+    kept = at_positions(trace.draws, trace.chains, positions)
+    values = kept.hyperparameters[:, latent] = kept.hyperparameters[:, latent].astype(np.float32)
+    by_chain = values.reshape(trace.chains, len(positions), -1)
+    labels = {"chain": np.arange(trace.chains), "draw": positions}
+    return kept, xr.Dataset({target.latent_name: ((*labels, "latent"), by_chain)}, labels)
 
 
 def _declared_priors(model: pm.Model, target: Target, draws: Draws) -> dict[str, Array]:

@@ -3,7 +3,7 @@
 import pymc as pm
 import xarray as xr
 
-from .fitted import Fitted, kept_model
+from .fitted import Fitted, kept_model, whole_draws
 
 
 def model_draws(result: xr.DataTree, model: pm.Model | None = None) -> xr.DataTree:
@@ -11,9 +11,10 @@ def model_draws(result: xr.DataTree, model: pm.Model | None = None) -> xr.DataTr
 
     A result keeps the slots out of its `posterior`, where ArviZ would summarise them one by one.
     A result that was loaded from a folder needs its model, which is checked against it.
+    For a binary or ordinal trait, these are the draws whose liabilities the result keeps.
     """
     model = pm.modelcontext(model or kept_model(result))
-    fitted, posterior = Fitted.of("result", result, model, None), result["posterior"].to_dataset()
+    fitted, posterior = Fitted.of("result", result, model, None), whole_draws(result)[0]
     target, shape, dims = fitted.target, (fitted.chains, fitted.length), ("chain", "draw", "slot")
     states, variances = fitted.draws.states, fitted.draws.variances
     variables = {target.state_name: ((*dims, "field"), states.reshape(*shape, *states.shape[1:]))}

@@ -18,6 +18,7 @@ from arviz_stats.utils import ELPDDataLOO
 from scipy.special import logsumexp
 
 from ..data.compiled import Array, map_blocks
+from ..data.kinship import Kinship
 from ..models.cross_space import CrossSpace
 from ..models.sites import HIERARCHIES, PAIR
 from ..models.space import Space
@@ -31,6 +32,7 @@ from .log_groups import POINTWISE_DRAWS, at_positions, spaced
 
 LEAST_DRAWS = 100
 _UNEVEN = 5
+_NEGLIGIBLE = 1e-9
 _SURPRISING = 12  # in log density below the median sample's: about five SDs from the prediction
 _MOST_FOLDS, _MOST_REFITTED = 5, 200
 _FOLD_SHARE = 0.03  # A fit without this share of the samples predicts almost as well.
@@ -142,7 +144,7 @@ def refit(
         if model is not None:
             target = Target(model, threads)
             draws = _sample(model, target, effort, seed + number, threads)
-            densities = held_out(target, draws, len(fold))
+            densities = held_out(fitted.target, draws, estimates.samples[fold])
             elpd[fold] = logsumexp(densities, axis=0) - np.log(len(densities))
             refitted[fold] = True
     return estimates._replace(elpd=elpd, refitted=refitted)
@@ -151,13 +153,16 @@ def refit(
 def without_samples(fitted: Fitted, samples: Array) -> pm.Model | None:
     """A copy of the model, with a covariate that absorbs each of these samples' traits.
 
-    The priors keep their numbers. None if no other sample would inform one of the covariates.
+    The priors keep their numbers. None if no other sample would inform one of the covariates,
+    or if the trait has liabilities, whose covariates have a prior and so absorb only a part.
     """
     space, cohort = fitted.target.space, fitted.target.space.cohort
     markers = np.arange(cohort.sample_count)[:, None] == samples
     marked = replace(cohort, covariates=np.column_stack([cohort.covariates, markers]))
-    if marked.basis.shape[1] < cohort.basis.shape[1] + len(samples):
+    if len(cohort.levels) or marked.basis.shape[1] < cohort.basis.shape[1] + len(samples):
         return None
+    if cohort.kinship:
+        marked = replace(marked, kinship=_left_of(cohort.kinship, marked.basis))
     other = _same_space(space, marked)
 
     # A round trip through pickle copies any model's graph, and can swap the space inside it.
@@ -172,6 +177,15 @@ def without_samples(fitted: Fitted, samples: Array) -> pm.Model | None:
     buffer = io.BytesIO()
     Writer(buffer).dump(fitted.model)
     return Reader(io.BytesIO(buffer.getvalue())).load()
+
+
+def _left_of(kinship: Kinship, basis: Array) -> Kinship:
+    """What further covariates leave of a kinship, on its present scale."""
+    factor = kinship.vectors * np.sqrt(kinship.values)
+    factor -= basis @ (basis.T @ factor)
+    values, rotation = np.linalg.eigh(factor.T @ factor)
+    kept = np.flatnonzero(values > _NEGLIGIBLE * kinship.values[0])[::-1]
+    return Kinship(factor @ rotation[:, kept] / np.sqrt(values[kept]), values[kept])
 
 
 def _same_space(space: Space | CrossSpace, marked: Any) -> Space | CrossSpace:

@@ -22,14 +22,15 @@ def power_scaling(result: xr.DataTree) -> xr.DataTree:
     """The result with the whole trait's `log_likelihood` at every draw, for ArviZ's power scaling.
 
     A result's own is pointwise, so a large result has it for only some draws, or for none.
+    A binary or ordinal trait has none at every draw, so only its priors can be scaled.
     """
-    return xr.DataTree.from_dict(
-        {
-            "posterior": result["posterior"].to_dataset().drop_vars("loci"),
-            "log_prior": result["log_prior"].to_dataset(),
-            "log_likelihood": xr.Dataset({"trait": result["slots"]["log_likelihood"]}),
-        }
-    )
+    groups = {
+        "posterior": result["posterior"].to_dataset().drop_vars("loci"),
+        "log_prior": result["log_prior"].to_dataset(),
+    }
+    if "log_likelihood" in result["slots"]:
+        groups["log_likelihood"] = xr.Dataset({"trait": result["slots"]["log_likelihood"]})
+    return xr.DataTree.from_dict(groups)
 
 
 def sensitivity_table(result: xr.DataTree) -> pl.DataFrame:
@@ -40,16 +41,16 @@ def sensitivity_table(result: xr.DataTree) -> pl.DataFrame:
     names = [name for name in QUANTITIES if name in drawn and np.ptp(drawn[name].to_numpy()) > 1e-6]
     if not names:
         return pl.DataFrame(schema=_SCHEMA)
-    likelihood = _psense(view, names, "likelihood")
+    likelihood = _psense(view, names, "likelihood") if "log_likelihood" in view.children else {}
     prior = _to_prior(view, names, None)
     parts = {str(part): _to_prior(view, names, str(part)) for part in view["log_prior"].data_vars}
     rows = [
         (
             name,
             prior[name],
-            likelihood[name],
+            likelihood.get(name),
             max((by_name[name], part) for part, by_name in parts.items())[1],
-            _diagnosis(prior[name], likelihood[name]),
+            _diagnosis(prior[name], likelihood.get(name)),
         )
         for name in names
     ]
@@ -72,9 +73,11 @@ def _psense(view: xr.DataTree, names: list[str], group: str) -> dict[str, float]
     return {name: float(found[name]) for name in names}
 
 
-def _diagnosis(prior: float, likelihood: float) -> str:
+def _diagnosis(prior: float, likelihood: float | None) -> str:
     if prior < _THRESHOLD:
         return "insensitive to the prior"
+    if likelihood is None:
+        return "sensitive to the prior"
     if likelihood < _THRESHOLD:
         return "strong prior or weak likelihood"
     return "prior and data both matter, and may conflict"

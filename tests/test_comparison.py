@@ -31,10 +31,8 @@ from bayesloci.analysis.predictive import (
     choose_folds,
     importance_estimates,
     refit,
-    without_samples,
 )
 from bayesloci.models.ops import list_terms, term_matrix
-from bayesloci.samplers.target import Target
 
 COHORT = small_cohort(7, variants=4, covariates=1, missing=((3, 1),), effect=0.7)
 SIZES = np.array([4, 3, 2, 1, 1]) / 11
@@ -205,9 +203,8 @@ def test_pointwise_values_match_a_regression_without_the_sample(name):
 @pytest.mark.parametrize("name", NAMES[2:])
 def test_held_out_values_match_a_regression_without_the_fold(name):
     found, fold = fitted(name)[1], np.array([41, 3, 20])
-    target = Target(without_samples(found, fold))
     exact = [dense_predictive(name, draw, fold) for draw in range(12)]
-    np.testing.assert_allclose(held_out(target, found.draws.take(slice(12)), 3), exact)
+    np.testing.assert_allclose(held_out(found.target, found.draws.take(slice(12)), fold), exact)
 
 
 def test_stored_densities_match_their_definitions():

@@ -14,11 +14,9 @@ from test_cross_exactness import FEW, HOLES, SCALES, Case
 import bayesloci as bl
 from bayesloci.analysis.bridge import bayes_factor
 from bayesloci.analysis.densities import held_out, leave_one_out
-from bayesloci.analysis.predictive import without_samples
 from bayesloci.analysis.qtl_intervals import Intervals
 from bayesloci.analysis.region_changes import region_changes
 from bayesloci.models.ops import list_terms, term_matrix
-from bayesloci.samplers.target import Target
 
 WITH_PAIRS = Case(sizes=FEW, holes=HOLES)
 WITHOUT_PAIRS = Case(sizes=((1, 1, 1), (1,), *FEW[2:]), holes=HOLES)
@@ -60,7 +58,7 @@ def test_densities_match_their_definitions(cross, with_pairs):
     result, found = with_pairs
     space, draws, fold = found.target.space, found.draws.take(slice(8)), np.array([5, 31])
     each = leave_one_out(found.target, draws)
-    folded = held_out(Target(without_samples(found, fold)), draws, len(fold))
+    folded = held_out(found.target, draws, fold)
     for draw, state in enumerate(draws.states):
         kinds = [space.kinds[kind] for kind in list_terms(space, state).kinds]
         design = np.column_stack([np.ones(cross.sample_count), term_matrix(space, state)])
