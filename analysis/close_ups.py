@@ -35,13 +35,14 @@ def trait_by_genotype(cohort: Cohort, lead: int) -> pl.DataFrame:
     """A row for each genotype that is called.
 
     A quantitative trait is adjusted for the covariates. A binary one is left as 0 and 1, so that
-    its mean is the share of cases.
+    its mean is the share of cases. An ordinal one has `share_0` and so on, for its levels.
     """
     trait = cohort.trait
-    if cohort.case is None:
+    if not len(cohort.levels):
         trait = cohort.residualise(trait) + trait.mean()
     copies = cohort.genotypes.copies(np.array([lead]))[:, 0]
     classes = {count: trait[copies == count] for count in range(3) if (copies == count).any()}
+    levels = cohort.levels if cohort.ordinal else ()
     return pl.DataFrame(
         {
             "lead": lead,
@@ -50,6 +51,7 @@ def trait_by_genotype(cohort: Cohort, lead: int) -> pl.DataFrame:
             "mean": values.mean(),
             "sd": values.std(ddof=1) if len(values) > 1 else np.nan,
             **dict(zip(_QUANTILES, np.quantile(values, list(_QUANTILES.values())), strict=True)),
+            **{f"share_{at}": (values == level).mean() for at, level in enumerate(levels)},
         }
         for count, values in classes.items()
     )

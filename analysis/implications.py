@@ -10,6 +10,8 @@ from pymc.distributions.shape_utils import change_dist_size
 
 from ..data.compiled import Array
 from ..data.errors import InputError
+from ..data.population import Population
+from ..models.liability import normal_edges
 from ..models.loci import LociParameters
 from ..models.ops import terms_of
 from ..models.prior_draws import TooManyLoci, draw_loci
@@ -20,6 +22,7 @@ from ..samplers.target import new_seed
 
 DRAWS = 500
 _MOST_REFUSED = 100  # for each draw that is wanted
+_LEAST_LEFT = 0.01
 _COPIES = np.arange(3.0)
 
 type Parameters = tuple[LociParameters, TraitParameters]
@@ -38,7 +41,8 @@ def prior_implications(model: pm.Model, draws: int = DRAWS, seed: int = 0) -> xr
         Vg / (Vg + s2), which is the share that `heritability=` elicits. Vg sums the loci's
         variances in this cohort, and leaves out their covariances, whose mean is zero.
     heritability
-        That, times the share of the trait's variance that the covariates leave.
+        That, times the share of the trait's variance that the covariates leave. For a
+        binary or ordinal trait, all variances are the liability's.
     effect_size
         An allele's absolute average effect at one of the draw's loci, over sqrt(Vg + s2).
         NaN in a draw without loci.
@@ -107,10 +111,21 @@ def _implied(
     return len(variants), genetic, centred @ values[one] / (centred @ _COPIES)
 
 
+def _left_by_covariates(cohort: Population) -> float:
+    """For a liability it is one less a squared polyserial correlation, estimated by moments."""
+    if not len(cohort.levels):
+        return cohort.residualise(cohort.trait).var() / cohort.trait.var()
+    _, level, counts = np.unique(cohort.trait, return_inverse=True, return_counts=True)
+    heights = np.r_[0, np.exp(-(normal_edges(cohort) ** 2) / 2) / np.sqrt(2 * np.pi), 0]
+    means = (-np.diff(heights) * cohort.sample_count / counts)[level]  # of each level's liability
+    explained = (means - cohort.residualise(means)).var() / means.var() ** 2
+    return max(1 - explained, _LEAST_LEFT)
+
+
 def _labelled(space: Space, sizes: Array, genetic: Array, effects: Array) -> xr.Dataset:
     cohort, adjusted = space.cohort, genetic / (genetic + 1)
     variables = {
-        "heritability": adjusted * cohort.residualise(cohort.trait).var() / cohort.trait.var(),
+        "heritability": adjusted * _left_by_covariates(cohort),
         "heritability_adjusted": adjusted,
         "model_size": sizes.astype(np.int32),
         "effect_size": np.abs(effects) / np.sqrt(genetic + 1),

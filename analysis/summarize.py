@@ -10,7 +10,7 @@ import pymc as pm
 import xarray as xr
 
 from ..data.cohort import Cohort
-from ..data.compiled import Array, map_blocks
+from ..data.compiled import map_blocks
 from ..data.cross import Cross
 from ..data.errors import InputError
 from ..data.fingerprints import fingerprints
@@ -27,6 +27,7 @@ from .diagnosis import chain_group
 from .fitted import KeptModel
 from .hyperparameters import stacked, unconstrained
 from .implications import prior_group
+from .liabilities import check_prevalence, liability_draws
 from .log_groups import with_log_densities
 from .predictor_draws import predictor_group
 from .prior_record import prior_record
@@ -44,6 +45,7 @@ def summarize(
     regions: Any = "ld",
     cost: float = 0.5,
     alpha: float = 0.05,
+    prevalence: float | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> xr.DataTree:
@@ -53,6 +55,7 @@ def summarize(
     """
     model = pm.modelcontext(model)
     target, posterior = Target(model, threads), sampled["posterior"].to_dataset()
+    check_prevalence(target.space.cohort, prevalence)
     if absent := [rv.name for rv in model.free_RVs if rv.name not in posterior]:
         raise InputError(f"These draws lack {absent}: pass what `pm.sample()` gave for this model.")
     states = stacked(posterior[target.state_name]).astype(np.int32)
@@ -74,7 +77,7 @@ def summarize(
     declared = declared.drop_dims([name for name in declared.dims if _unused(declared, name)])
     chosen = regions_of(target.space.cohort, regions, threads)
     verdict = trace.verdict(target.space, chosen)
-    settings = {"seed": seed, "cost": cost, "alpha": alpha}
+    settings = {"seed": seed, "cost": cost, "alpha": alpha, "prevalence": prevalence}
     result = assemble(model, target, trace, declared, chosen, verdict, settings, threads)
     for name in sampled.children.keys() - {"posterior", "observed_data"}:
         result[name] = sampled[name].copy()
@@ -108,6 +111,7 @@ def assemble(
         answers = cross_answers(model, target, trace, verdict, settings)
     else:
         answers = cohort_answers(model, target, trace, regions, verdict, settings, threads)
+    answers.posterior.update(liability_draws(target, trace, settings))
     converged = pl.Series([verdict.converged])
     groups = answers.groups | {
         name: as_group(name, frame.with_columns(converged=converged.new_from_index(0, len(frame))))
@@ -116,8 +120,7 @@ def assemble(
     draw_labels = {"chain": np.arange(trace.chains), "draw": np.arange(trace.length)}
     for name, dataset in _draw_groups(target, trace, declared, answers).items():
         groups[name] = dataset.assign_coords(draw_labels)
-    if not (population.kinship or len(population.levels)):
-        groups = with_log_densities(groups, model, target, trace)
+    groups = with_log_densities(groups, model, target, trace)
     if isinstance(population, Cohort):
         groups |= prior_group(model, seed) | predictor_group(target, trace, seed)
     groups["chain_probability"] = chain_group(verdict)
@@ -157,7 +160,12 @@ def _draw_groups(
     return groups | ({"sample_stats": xr.Dataset(statistics)} if statistics else {})
 
 
-def _interval(values: Array) -> dict[str, float]:
+def _interval(draws: xr.DataArray) -> dict[str, Any]:
+    """Or, for a vector, one under each of its labels."""
+    if draws.ndim > len(PER_DRAW):
+        labels = draws[draws.dims[-1]].to_numpy()
+        return {str(label): _interval(draws[..., at]) for at, label in enumerate(labels)}
+    values = draws.to_numpy()
     lower, upper = np.quantile(values, [0.025, 0.975], method="inverted_cdf")
     estimates = {"mean": values.mean(), "sd": values.std(), "lower": lower, "upper": upper}
     return {name: float(value) for name, value in estimates.items()}
@@ -171,8 +179,9 @@ def _summary(
         "format_version": FORMAT_VERSION,
         "samples": cohort.sample_count,
         **answers.summary,
+        "scale": "liability" if target.latent_name else "trait",
         "converged": verdict.converged,
-        **{name: _interval(draws.to_numpy()) for name, draws in answers.posterior.items()},
+        **{name: _interval(draws) for name, draws in answers.posterior.items()},
         "convergence": verdict.to_dict(),
         "data": cohort.accounting(),
         "fingerprints": fingerprints(cohort),

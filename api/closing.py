@@ -4,9 +4,10 @@ import polars as pl
 import xarray as xr
 
 from .analysis.results import is_cross, summary, table
+from .analysis.scales import heritability_parts, heritability_title, scale_sentences
 
 _SHOWN, _LIKELY = 15, 0.5
-_HERITABILITY = "Heritability: {mean:.3f} (95% interval {lower:.3f} to {upper:.3f})"
+_SHARE = "{mean:.3f} (95% interval {lower:.3f} to {upper:.3f})"
 _SIZE = "{mean:.1f} (95% interval {lower:.0f} to {upper:.0f})."
 
 
@@ -21,10 +22,19 @@ def closing_lines(result: xr.DataTree) -> list[str]:
     return [verdict, *(_cross_lines if is_cross(result) else _cohort_lines)(result, found)]
 
 
+def _heritability_lines(found: dict, ending: str) -> list[str]:
+    parts = heritability_parts(found)
+    return [
+        f"{heritability_title(found)}: {_SHARE.format(**found['heritability'])}{ending}",
+        *(f"  {title}: {_SHARE.format(**estimate)}." for title, estimate in parts.items()),
+        *scale_sentences(found),
+    ]
+
+
 def _cross_lines(result: xr.DataTree, found: dict) -> list[str]:
     qtl, pairs = table(result, "qtl"), table(result, "pairs").head(_SHOWN)
     lines = [
-        _HERITABILITY.format(**found["heritability"]) + ".",
+        *_heritability_lines(found, "."),
         "QTL: " + _SIZE.format(**found["model_size"]),
         f"Declared intervals: {len(qtl)}.",
     ]
@@ -42,9 +52,9 @@ def _cross_lines(result: xr.DataTree, found: dict) -> list[str]:
 
 def _cohort_lines(result: xr.DataTree, found: dict) -> list[str]:
     regions = table(result, "regions").filter(pl.col("probability") >= _LIKELY)
+    dominance = ", of which dominance {mean:.3f}.".format(**found["heritability_dominance"])
     lines = [
-        _HERITABILITY.format(**found["heritability"])
-        + ", of which dominance {mean:.3f}.".format(**found["heritability_dominance"]),
+        *_heritability_lines(found, dominance),
         "Loci: " + _SIZE.format(**found["model_size"]),
         f"Regions with a probability of at least {_LIKELY}: {len(regions)}.",
     ]

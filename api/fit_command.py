@@ -46,6 +46,10 @@ def fit_command(
         float | None,
         flag("Model", "SHARE", "Expected, of what the covariates leave. By default 0.3."),
     ] = None,
+    prevalence: Annotated[
+        float | None,
+        flag("Model", "SHARE", "Of cases in the population, to correct the heritability."),
+    ] = None,
     min_genotype_count: Annotated[
         int | None,
         flag("Model", "N", "With fewer minor homozygotes a SNP is additive. By default 5.", min=0),
@@ -84,7 +88,7 @@ def fit_command(
         refuse_flags(changed(cross) | changed(cross_priors), "can only go with --cross")
     priors |= changed(cross_priors)
     length = {"chains": chains, "draws": draws, "tune": tune, "time_limit": time_limit}
-    check_settings(priors | length | {"cost": cost, "alpha": alpha})
+    check_settings(priors | length | {"cost": cost, "alpha": alpha, "prevalence": prevalence})
     genes = None if regions in ("ld", "map") else Path(regions)
     check_files(annotations=annotations, model=model, regions=genes)
 
@@ -112,6 +116,7 @@ def fit_command(
             regions=regions,
             cost=cost,
             alpha=alpha,
+            prevalence=prevalence,
             seed=run.seed,
             threads=run.threads,
             checkpoint=checkpoint,

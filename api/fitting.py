@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from .analysis.hyperparameters import declared_variables
+from .analysis.liabilities import check_prevalence
 from .analysis.prior_record import prior_lines, prior_record
 from .analysis.summarize import assemble, regions_of
 from .cautions import add_cautions, announce_structure, guarded
@@ -43,6 +44,7 @@ def fit(
     regions: Any = "ld",
     cost: float = COST,
     alpha: float = ALPHA,
+    prevalence: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: bool = True,
@@ -70,6 +72,9 @@ def fit(
         The weight of false discoveries, against misses, in the Bayes error that sets thresholds.
     alpha
         For a cross, the genome-wide level that sets the width of an independent test.
+    prevalence
+        For a binary trait, the share of cases in the population. It adds
+        `heritability_population`, which is corrected for the sampling of cases.
     checkpoint
         A folder in which to save the run as it goes. The same call carries on from it, and one
         with more `draws` extends it. The result is that of an unbroken run.
@@ -85,7 +90,7 @@ def fit(
     """
     schedule = Schedule(chains, tune, draws, time_limit, seed)
     settings = asdict(schedule) | {"regions": regions if isinstance(regions, str) else "given"}
-    settings |= {"cost": cost, "alpha": alpha}
+    settings |= {"cost": cost, "alpha": alpha, "prevalence": prevalence}
     settings |= {name: value for name, value in priors.items() if name != "annotations"}
     check_settings(settings | {"threads": threads})
     if not isinstance(subject, Cohort):
@@ -158,6 +163,7 @@ def _fit_model(
     show_progress: bool,
     checkpoint: Checkpoint | None,
 ) -> xr.DataTree:
+    check_prevalence(find_declaration(model).space.cohort, settings["prevalence"])
     tell(prior_lines(prior_record(model)["prior"]))
     columns = (
         TextColumn("{task.description}"),

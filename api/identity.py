@@ -17,7 +17,7 @@ from .models.ops import Tensor
 from .samplers.graph import find_declaration, other_terms
 from .samplers.target import Target
 
-_NO_DRAW = ("draws", "time_limit", "cost", "alpha")  # They change none.
+_NO_DRAW = ("draws", "time_limit", "cost", "alpha", "prevalence")  # They change none.
 
 
 def run_identity(model: pm.Model, target: Target, settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -39,16 +39,19 @@ def model_of(cohort):
     return model
 
 
-def log_weights(cohort, variants, rng):
-    """Of draws of the standardised effects, the intercept and the cut points; and those draws."""
-    columns = [SCALE * calls_of(cohort)[:, variants], COVARIATE_SD * 60**0.5 * cohort.basis[:, 1:]]
+def log_weights(cohort, terms, rng, offset=0.0, proposals=PROPOSALS):
+    """Of draws of the standardised effects, the intercept and the cut points; and those draws.
+
+    Each of the `terms` is a column times its prior SD.
+    """
+    columns = [terms, COVARIATE_SD * cohort.sample_count**0.5 * cohort.basis[:, 1:]]
     if cohort.kinship:
         columns.append(cohort.kinship.vectors * (POLYGENIC * cohort.kinship.values) ** 0.5)
     matrix, level = np.hstack(columns), cohort.trait.astype(int)
     effects = matrix.shape[1]
 
     def log_joint(points):
-        means = points[:, :effects] @ matrix.T + points[:, [effects]]
+        means = points[:, :effects] @ matrix.T + points[:, [effects]] + offset
         ends = np.full((len(points), 1), np.inf)
         cuts = np.hstack([-ends, np.zeros_like(ends), points[:, effects + 1 :], ends])
         chances = ndtr(cuts[:, level + 1] - means) - ndtr(cuts[:, level] - means)
@@ -58,7 +61,7 @@ def log_weights(cohort, variants, rng):
     start = np.r_[np.zeros(effects + 1), np.arange(1, level.max())]
     best = optimize.minimize(lambda point: -log_joint(point[None])[0], start)
     proposal = stats.multivariate_t(best.x, 1.2 * best.hess_inv, df=7, seed=rng)
-    points = proposal.rvs(PROPOSALS).reshape(PROPOSALS, -1)
+    points = proposal.rvs(proposals).reshape(proposals, -1)
     return log_joint(points) - proposal.logpdf(points), points
 
 
@@ -73,7 +76,8 @@ CASES = {
 def test_models_and_cut_points_match_importance_sampling(name):
     cohort, rng = classed(**CASES[name]), np.random.default_rng(1)
     sets = [list(chosen) for k in range(3) for chosen in itertools.combinations(range(2), k)]
-    logs, points = zip(*(log_weights(cohort, variants, rng) for variants in sets), strict=True)
+    terms = [SCALE * calls_of(cohort)[:, variants] for variants in sets]
+    logs, points = zip(*(log_weights(cohort, each, rng) for each in terms), strict=True)
     weights = np.exp(logs - logsumexp(logs))
     target, draws = run_chain(model_of(cohort), draws=12_000)
     sampled = [[variant for variant, _ in loci] for loci in as_models(target.space, draws.states)]

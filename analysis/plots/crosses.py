@@ -122,8 +122,10 @@ def effects(result: "DataTree") -> Figure:
     figure, row = grid(len(classes), 4, height=2.5, gap=0.6)
     for axes, rows in zip(row, classes, strict=True):
         _class_means(axes, rows)
+    trait = summary(result)["data"]["trait"]
+    measure = {"binary": ": share of cases", "ordinal": ": mean level"}.get(trait["type"], "")
     for axes in row[::4]:
-        axes.set_ylabel(plain(summary(result)["data"]["trait"]["name"], 20), color=INK)
+        axes.set_ylabel(plain(trait["name"], 20) + measure, color=INK)
     return figure
 
 

@@ -5,15 +5,17 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..findings import Findings, Hit
-from .canvas import ACCENT, BLUE, INK, LIGHT_BLUE, PALE, dots, label, legend, panels, plain
+from .canvas import ACCENT, BLUE, INK, LIGHT_BLUE, PALE, SMALL, dots, label, legend, panels, plain
 
 _LINKAGE_EDGES = (0, 0.2, 0.5, 0.8, np.inf)
 _LINKAGE_STYLES = ((PALE, "r² < 0.2"), (LIGHT_BLUE, "0.2+"), ("#e9b44c", "0.5+"), (ACCENT, "0.8+"))
 _Z = 1.96
+_LEAST_NAMED = 0.08  # of a bar's height
 
 
 def region(findings: Findings, hit: Hit) -> Figure:
@@ -67,22 +69,42 @@ def _outline_sets(axes: Axes, members: pl.DataFrame) -> list[tuple[Any, str]]:
 
 def _by_genotype(axes: Axes, findings: Findings, hit: Hit) -> None:
     rows = {column.name: column.to_numpy() for column in hit.by_genotype}
-    copies, samples, mean = rows["copies"], rows["samples"], rows["mean"]
-    name = plain(findings.trait["name"], 20)
-    if findings.trait["type"] == "binary":
-        name, (lower, upper) = f"{name}: share of cases", _wilson_interval(mean, samples)
+    copies, samples, trait = rows["copies"], rows["samples"], findings.trait
+    name = plain(trait["name"], 20)
+    if trait["type"] == "ordinal":
+        name = f"{name}: share of each level"
+        _level_shares(axes, rows, trait["levels"])
+    elif trait["type"] == "binary":
+        name = f"{name}: share of cases"
+        _means(axes, rows, _wilson_interval(rows["mean"], samples))
     else:
         axes.vlines(copies, rows["q05"], rows["q95"], PALE, lw=1.2)
         axes.vlines(copies, rows["q25"], rows["q75"], "#dbe6ee", lw=20, capstyle="butt")
-        lower, upper = mean + np.outer([-_Z, _Z], rows["sd"] / np.sqrt(samples))
-    axes.vlines(copies, lower, upper, BLUE, lw=1.6)
-    axes.plot(copies, mean, "o-", color=BLUE, lw=0.8, ms=4)
+        _means(axes, rows, rows["mean"] + np.outer([-_Z, _Z], rows["sd"] / np.sqrt(samples)))
     lead, counts = findings.variant(hit.lead), dict(zip(copies, samples, strict=True))
     other, effect = plain(lead["other_allele"], 4), plain(lead["effect_allele"], 4)
     genotypes = (f"{other}/{other}", f"{other}/{effect}", f"{effect}/{effect}")
     axes.set_xticks(range(3), [f"{genotypes[at]}\n{counts.get(at, 0):,}" for at in range(3)])
     axes.set_xlim(-0.5, 2.5)
     label(axes, y=name, title=f"By {plain(lead['variant_id'], 20)}")
+
+
+def _means(axes: Axes, rows: dict[str, Any], interval: Any) -> None:
+    lower, upper = interval
+    axes.vlines(rows["copies"], lower, upper, BLUE, lw=1.6)
+    axes.plot(rows["copies"], rows["mean"], "o-", color=BLUE, lw=0.8, ms=4)
+
+
+def _level_shares(axes: Axes, rows: dict[str, Any], levels: list[str]) -> None:
+    """A bar for each genotype, with the lowest level at its foot."""
+    below, shades = 0.0, colormaps["Blues"](np.linspace(0.1, 0.62, len(levels)))
+    for at, level in enumerate(levels):
+        shares = rows[f"share_{at}"]
+        bars = axes.bar(rows["copies"], shares, 0.8, below, color=shades[at], ec="white", lw=0.5)
+        names = [plain(level, 8) if share >= _LEAST_NAMED else "" for share in shares]
+        axes.bar_label(bars, names, label_type="center", color=INK, size=SMALL)
+        below = below + shares
+    axes.set_ylim(0, 1)
 
 
 def _wilson_interval(share: Any, samples: Any) -> Any:

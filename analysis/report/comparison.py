@@ -17,6 +17,8 @@ _PRIOR = Column("Prior", "{prior}", numeric=False)
 _QUANTITIES = {
     "heritability": "Heritability",
     "heritability_dominance": "Of which dominance",
+    "heritability_polygenic": "Of which polygenic",
+    "heritability_population": "Heritability in the population",
     "model_size": "Number of loci",
 }
 _COUNT, _SHARE = {"digits": 2, "interval_digits": 0}, {"digits": 4, "interval_digits": 3}

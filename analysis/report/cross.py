@@ -11,15 +11,19 @@ from ..bayes_error import MAX_PFDR
 from ..cross_close_ups import MOST_PAIRS, MOST_QTL
 from ..plots import crosses, surface
 from ..results import as_frame, summary, table
+from ..scales import effect_units, on_liability
 from ..term_draws import MAIN, PAIR
 from .page import Column, Page, Picture, Section, Table, Tile, counted
 from .runs import (
     convergence_section,
     estimate_tile,
+    heritability_tile,
+    likelihood_sentences,
     methods_section,
     prior_section,
     prior_sentence,
     sampling_sentence,
+    scale_section,
     verdict,
 )
 from .sections import data_line
@@ -73,7 +77,8 @@ _KIND_NAMES = {"a": "additive", "d": "dominance", "E": "environment"}
 def cross_page(result: Any) -> Page:
     found, known = summary(result), crosses.families(result)
     (trait,) = result["observed_data"].data_vars.values()
-    digits = max(2 - math.floor(math.log10(float(trait.std()))), 0)  # of the effects
+    spread = 1.0 if on_liability(found) else float(trait.std())
+    digits = max(2 - math.floor(math.log10(spread)), 0)  # of the effects
     qtl, pairs, environments = (
         table(result, name).with_columns(digits=digits) for name in ("qtl", "pairs", "environments")
     )
@@ -81,11 +86,12 @@ def cross_page(result: Any) -> Page:
         Section(
             "Findings",
             [
-                _qtl_table(qtl, found["data"]),
+                _qtl_table(qtl, found["data"], effect_units(found)),
                 *([_pair_table(pairs)] if "pairs" in known else []),
                 *_environment_table(environments),
             ],
         ),
+        scale_section(found),
         Section("Across the genome", _profiles(result)),
         Section("Trait by genotype", _effects(result)),
         Section("Architecture", _architecture(result, found)),
@@ -98,7 +104,7 @@ def cross_page(result: Any) -> Page:
     tiles = [
         Tile("Declared intervals", f"{len(qtl):,}", declared),
         estimate_tile("Number of QTL", found["model_size"], 1, 0),
-        estimate_tile("Heritability", found["heritability"], 3, 3),
+        heritability_tile(found),
     ]
     account = found["data"]
     subtitle = f"{KINDS[account['cross']].capitalize()} · {data_line(account)}"
@@ -118,7 +124,7 @@ def _effect_columns(rows: pl.DataFrame, kinds: tuple[str, ...]) -> list[Column]:
     ]
 
 
-def _qtl_table(qtl: pl.DataFrame, account: dict[str, Any]) -> Table | str:
+def _qtl_table(qtl: pl.DataFrame, account: dict[str, Any], units: str) -> Table | str:
     if qtl.is_empty():
         return "No QTL is declared."
     first, *_, last = account["genotypes"]
@@ -126,7 +132,7 @@ def _qtl_table(qtl: pl.DataFrame, account: dict[str, Any]) -> Table | str:
     if account["cross"] == "f2":
         coding = f"a is half the step from {first} to {last}, and d the heterozygote's excess"
     caption = (
-        f"The declared intervals. On an autosome {coding}, in the trait's units, given that the "
+        f"The declared intervals. On an autosome {coding}, in {units}, given that the "
         "QTL is there. Everything is in qtl.tsv and profile.tsv."
     )
     rows = _rows(qtl, acts=("by " + pl.col("environment")).fill_null("main"))
@@ -223,6 +229,6 @@ def _methods(result: Any, found: dict[str, Any]) -> str:
         f"{counted(account['chromosomes'], 'chromosome')}, by Bayesian model selection with "
         f"bayesloci {versions['bayesloci']} and PyMC {versions['pymc']}. Genotypes were "
         f"{'sampled' if sampled else 'replaced by their expectations'}, given the markers. "
-        f"{prior_sentence(result, found)} {sampling_sentence(found)} Each family of effects was "
-        "declared at the threshold of least Bayes error (Shriner 2009)."
+        f"{likelihood_sentences(found)}{prior_sentence(result, found)} {sampling_sentence(found)} "
+        "Each family of effects was declared at the threshold of least Bayes error (Shriner 2009)."
     )

@@ -6,14 +6,18 @@ import polars as pl
 
 from ..findings import LIKELY, MOST_LEADS
 from ..fit_findings import FitFindings
+from ..scales import effect_units, on_liability
 from .page import Column, Page, Section, Table, Tile, counted
 from .runs import (
     convergence_section,
     estimate_tile,
+    heritability_tile,
+    likelihood_sentences,
     methods_section,
     prior_section,
     prior_sentence,
     sampling_sentence,
+    scale_section,
     verdict,
 )
 from .sections import (
@@ -42,6 +46,7 @@ def fit_page(findings: FitFindings) -> Page:
     summary, tests = findings.summary, findings.result["quantiles"].attrs["tests"]
     sections = [
         Section("Findings", [_region_table(findings)]),
+        scale_section(summary),
         genome_section(
             findings,
             "Each variant's posterior inclusion probability (PIP). Red marks the lead of each "
@@ -54,7 +59,7 @@ def fit_page(findings: FitFindings) -> Page:
         prior_section(
             findings.result,
             "An effect is that of one included locus, in SDs of what the covariates leave of the "
-            "trait.",
+            f"{_modelled(summary)}.",
         ),
         convergence_section(findings.result, summary),
         methods_section(_methods(findings.result, summary), summary),
@@ -63,7 +68,7 @@ def fit_page(findings: FitFindings) -> Page:
     tiles = [
         Tile("Likely regions", f"{findings.likely_regions:,}", f"and {sets}"),
         estimate_tile("Number of loci", summary["model_size"], 1, 0),
-        estimate_tile("Heritability", summary["heritability"], 3, 3),
+        heritability_tile(summary),
         estimate_tile("Of which dominance", summary["heritability_dominance"], 3, 3),
     ]
     banner = verdict(summary, inflation_warnings(findings))
@@ -78,10 +83,10 @@ def _region_table(findings: FitFindings) -> Table:
         first = f", the first {MOST_LEADS} of them" if findings.likely_regions > MOST_LEADS else ""
         caption = f"Regions that hold a locus with a probability of {LIKELY} or more{first}."
     caption += (
-        " Type A is additive, and AH has dominance too. The effect is the allele's, in the trait's "
-        "units, averaged over models with and without the lead, so a low PIP shrinks it. "
-        "Sets are 95% credible sets. Everything is in regions.tsv, variants.tsv and "
-        "credible_sets.tsv."
+        " Type A is additive, and AH has dominance too. The effect is the allele's, in "
+        f"{effect_units(findings.summary)}, averaged over models with and without the lead, so a "
+        "low PIP shrinks it. Sets are 95% credible sets. Everything is in regions.tsv, "
+        "variants.tsv and credible_sets.tsv."
     )
     return Table(_REGION_COLUMNS, rows, caption)
 
@@ -101,15 +106,20 @@ def _region_row(findings: FitFindings, region: dict[str, Any]) -> dict[str, Any]
     return findings.variant(region["lead"]) | region | shown
 
 
+def _modelled(summary: dict[str, Any]) -> str:
+    return "liability" if on_liability(summary) else "trait"
+
+
 def _methods(result: Any, summary: dict[str, Any]) -> str:
     settings, versions = summary["settings"], summary["versions"]
     rule = _REGION_RULES.get(settings.get("regions"))
+    background = " and the background" if "heritability_polygenic" in summary else ""
     return (
         f"The trait was regressed on all variants jointly, by Bayesian variable selection with "
         f"bayesloci {versions['bayesloci']} and PyMC {versions['pymc']}, with the effects "
-        f"integrated out. {prior_sentence(result, summary)} {sampling_sentence(summary)} "
-        "Inclusion probabilities and effects are Rao-Blackwellised. "
+        f"integrated out. {likelihood_sentences(summary)}{prior_sentence(result, summary)} "
+        f"{sampling_sentence(summary)} Inclusion probabilities and effects are Rao-Blackwellised. "
         "A region's probability is the share of draws that include any of its "
         f"variants{f', and regions are {rule}' if rule else ''}. Heritability is the share of the "
-        "trait's variance that the included loci explain."
+        f"{_modelled(summary)}'s variance that the included loci{background} explain."
     )

@@ -6,12 +6,14 @@ from typing import Any
 from ..convergence import MAX_REGION_ERROR, MAX_RHAT, MAX_VARIANT_ERROR, MIN_CHAINS, MIN_ESS
 from ..diagnosis import diagnose
 from ..plots import chains, priors
+from ..scales import heritability_parts, heritability_title, on_liability, scale_sentences
 from .page import Banner, Column, Picture, Section, Table, Tile, counted, filled
 from .sections import (
     data_paragraph,
     details,
 )
 
+_ESTIMATE = Column("Mean", "{mean:z.3f}"), Column("95% interval", "{lower:z.3f} to {upper:z.3f}")
 _CHECK_COLUMNS = (
     Column("Quantity", "{name}", numeric=False),
     Column("R-hat", "{rhat:.3f}"),
@@ -35,6 +37,28 @@ def estimate_tile(
 ) -> Tile:
     lower, upper = (f"{estimate[end]:.{interval_digits}f}" for end in ("lower", "upper"))
     return Tile(title, f"{estimate['mean']:.{digits}f}", f"95% interval {lower} to {upper}")
+
+
+def heritability_tile(summary: dict[str, Any]) -> Tile:
+    return estimate_tile(heritability_title(summary), summary["heritability"], 3, 3)
+
+
+def scale_section(summary: dict[str, Any]) -> Section:
+    """The heritability's parts, and a liability's cut points. Empty if the result has neither."""
+    parts: list[str | Table] = []
+    if shares := heritability_parts(summary):
+        shares = {"In the analysed samples": summary["heritability"]} | shares
+        parts.append(_estimates(heritability_title(summary), shares))
+    if on_liability(summary):
+        cuts = {name.replace("|", " | "): each for name, each in summary["cut_points"].items()}
+        caption = "A sample's class is set by where its liability falls. 0 is the samples' mean."
+        parts += [" ".join(scale_sentences(summary)), _estimates("Cut point", cuts, caption)]
+    return Section("The liability scale" if on_liability(summary) else "Heritability", parts)
+
+
+def _estimates(heading: str, by_name: dict[str, Any], caption: str = "") -> Table:
+    rows = [estimate | {"name": name} for name, estimate in by_name.items()]
+    return Table([Column(heading, "{name}", numeric=False), *_ESTIMATE], rows, caption)
 
 
 def prior_section(result: Any, note: str) -> Section:
@@ -78,6 +102,13 @@ def methods_section(paragraph: str, summary: dict[str, Any]) -> Section:
         for name in ("settings", "inputs", "versions")
     ]
     return Section("Methods", [paragraph, data_paragraph(summary["data"]), *folded])
+
+
+def likelihood_sentences(summary: dict[str, Any]) -> str:
+    """How the model differs from a plain linear one. It ends in a space, or is empty."""
+    probit = "The trait's classes were intervals of a normal liability, with learned cut points. "
+    polygenic = "A polygenic background, with the samples' kinship as its covariance, was added. "
+    return probit * on_liability(summary) + polygenic * ("heritability_polygenic" in summary)
 
 
 def prior_sentence(result: Any, summary: dict[str, Any]) -> str:

@@ -12,6 +12,12 @@ from .page import Column, Details, Picture, Section, counted
 
 _CLOSE_UPS = 10
 _INFLATED = 1.1
+_BY_GENOTYPE = {
+    "binary": "the share of cases with its 95% interval",
+    "ordinal": "the share of each level, from the lowest up",
+    "quantitative": "the trait, adjusted for any covariates: its mean with a 95% interval, over "
+    "the middle 50% and 90% of the samples",
+}
 LEAD_COLUMNS = (
     Column("Allele", "{effect_allele:.12}", numeric=False),
     Column("Frequency", "{effect_allele_frequency:.3f}"),
@@ -23,6 +29,8 @@ def data_line(account: Mapping[str, Any]) -> str:
     trait, samples = account["trait"], counted(account["samples"]["kept"], "sample")
     if trait["type"] == "binary":
         samples += " ({cases:,} cases, {controls:,} controls)".format(**trait)
+    elif trait["type"] == "ordinal":
+        samples += f" in {len(trait['levels'])} ordered levels"
     covariates = counted(len(account["covariates"]), "covariate")
     what = _genotyped(account)
     return f"{samples} · {counted(account[what]['kept'], what[:-1])} · {covariates}"
@@ -76,12 +84,7 @@ def close_up_section(findings: Findings, marks: str = "") -> Section:
         )
         for lead in leads
     ]
-    trait = (
-        "the share of cases with its 95% interval"
-        if findings.trait["type"] == "binary"
-        else "the trait, adjusted for any covariates: its mean with a 95% interval, over the "
-        "middle 50% and 90% of the samples"
-    )
+    trait = _BY_GENOTYPE[findings.trait["type"]]
     key = (
         f"On the left, colours give each variant's LD with the lead, which is the diamond. {marks} "
         f"On the right, by the lead's genotype and above the number of samples, is {trait}."
