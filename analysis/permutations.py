@@ -5,6 +5,7 @@ The residuals of the trait on the covariates are permuted and added back to the 
 traits go through the scan's own pass as the columns of one matrix.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import batched
 from typing import Any
@@ -97,19 +98,23 @@ class Permutations:
         }
 
 
-def permute(
+def permuted_scores(
     cohort: Cohort, scorer: Scorer, count: int, seed: int, threads: int | None
-) -> Permutations:
-    """Scan `count` permutations of the cohort's trait."""
+) -> Iterator[tuple[int, Scores]]:
+    """Scan `count` permutations of the cohort's trait, and give each block with its number."""
     rng, residuals = np.random.default_rng(seed), cohort.residualise(cohort.trait)
-    histogram = np.zeros((len(STATISTICS), _BINS), np.int64)
-    maxima = np.full((len(STATISTICS), count), -np.inf)
     for batch in batched(range(count), TRAITS_PER_PASS):
         traits = cohort.trait - residuals + [rng.permutation(residuals) for _ in batch]
         for _, moments in moment_blocks(cohort, traits.T, threads):
             for column, permutation in enumerate(batch):
-                scores = scorer.scores(moments, column, threads)
-                _tally(scores, histogram, maxima[:, permutation])
+                yield permutation, scorer.scores(moments, column, threads)
+
+
+def null_distributions(blocks: Iterable[tuple[int, Scores]], count: int) -> Permutations:
+    histogram = np.zeros((len(STATISTICS), _BINS), np.int64)
+    maxima = np.full((len(STATISTICS), count), -np.inf)
+    for permutation, scores in blocks:
+        _tally(scores, histogram, maxima[:, permutation])
     return Permutations(histogram[:, ::-1].cumsum(axis=1)[:, ::-1], maxima)
 
 

@@ -10,9 +10,9 @@ from ..data.compiled import Array, inlined, kernel, map_blocks
 from ..models.codings import CODINGS, additive_only
 from ..models.moments import NEGLIGIBLE, TASK, Moments
 from ..models.polynomial import (
-    Conjugate,
     Hyperparameters,
     Locus,
+    ModelFit,
     conjugate,
     dot,
     fit_model,
@@ -34,8 +34,8 @@ STATUSES = ("ok", "additive_only", "no_variation", "collinear", "too_few_calls")
 OK, ADDITIVE_ONLY, NO_VARIATION, COLLINEAR, TOO_FEW_CALLS = range(len(STATUSES))
 SMALLEST_P = 1e-300
 _MODELS = len(MODELS)
-_CODING_OF = tuple(CODINGS[TERMS[model][0]] for model in MODELS)  # of each model's first term
-_LOG10_E = math.log10(math.e)
+CODING_OF = tuple(CODINGS[TERMS[model][0]] for model in MODELS)  # of each model's first term
+LOG10_E = math.log10(math.e)
 
 
 class Scores(NamedTuple):
@@ -48,7 +48,7 @@ class Scores(NamedTuple):
     probability: Array  # (models, variants), given an association
     probability_association: Array
     effects: Array  # (4, variants): the best model's beta and its SD, then those of dominance
-    least_squares: Array  # (2, variants): the additive effect and its standard error
+    least_squares: Array  # (2, variants): the additive effect (or log odds ratio) and its error
     p: Array  # (models, variants)
     p_least: Array
     neg_log10_p_least: Array
@@ -68,13 +68,19 @@ class Scorer(NamedTuple):
         return cls(Hyperparameters.of(prior), float(prior.prior_odds), weights, min_genotype_count)
 
     def scores(self, moments: Moments, trait: int, threads: int | None = None) -> Scores:
-        variants = len(moments.freedom)
+        out = self.blank(moments.counts)
+        map_blocks(partial(_score, moments, trait, self, out), len(moments.counts), threads, TASK)
+        return out
+
+    def blank(self, counts: Array) -> Scores:
+        """Scores that are yet to be filled, for variants with these genotype counts."""
+        variants = len(counts)
 
         def blank(*rows: int) -> Array:
             return np.full((*rows, variants), np.nan)
 
-        status = np.where(additive_only(moments.counts, self.min_genotype_count), ADDITIVE_ONLY, OK)
-        out = Scores(
+        status = np.where(additive_only(counts, self.min_genotype_count), ADDITIVE_ONLY, OK)
+        return Scores(
             status=status.astype(np.uint8),
             best_model=np.full(variants, -1, np.int8),
             log10_bf=blank(_MODELS),
@@ -87,8 +93,6 @@ class Scorer(NamedTuple):
             p_least=blank(),
             neg_log10_p_least=blank(),
         )
-        map_blocks(partial(_score, moments, trait, self, out), variants, threads, TASK)
-        return out
 
 
 @kernel
@@ -103,8 +107,12 @@ def _score(
         if out.status[variant] > ADDITIVE_ONLY:
             continue
         shared = conjugate(locus, scorer.prior)
-        _compare_models(shared, scorer, shares, variant, out)
-        _best_effects(shared, scorer.prior, variant, out)
+        for model in range(_MODELS):
+            if shares[model] >= 0:
+                log_bf = fit_model(shared, scorer.prior, model).log_bayes_factor
+                out.log10_bf[model, variant] = LOG10_E * log_bf
+        weigh_models(scorer, shares, variant, out)
+        write_effects(fit_model(shared, scorer.prior, out.best_model[variant]), variant, out)
         _test_models(locus, shares, variant, out)
 
 
@@ -118,7 +126,7 @@ def _choose_models(locus: Locus, status: int, shares: Array) -> int:
         return TOO_FEW_CALLS
     informed = False
     for model in range(1, _MODELS):
-        coding = _CODING_OF[model]
+        coding = CODING_OF[model]
         spread = dot(coding, times(locus.gram, coding))
         varies = spread > NEGLIGIBLE * dot(coding, locus.classes) > 0
         if varies and (status == OK or model == ADDITIVE):
@@ -131,19 +139,16 @@ def _choose_models(locus: Locus, status: int, shares: Array) -> int:
 
 
 @inlined
-def _compare_models(
-    locus: Conjugate, scorer: Scorer, shares: Array, variant: int, out: Scores
-) -> None:
+def weigh_models(scorer: Scorer, shares: Array, variant: int, out: Scores) -> None:
+    """Probabilities from the Bayes factors of the models whose `shares` are not negative."""
     largest = -math.inf
     for model in range(_MODELS):
         if shares[model] >= 0:
-            log_bf = fit_model(locus, scorer.prior, model).log_bayes_factor
-            out.log10_bf[model, variant] = _LOG10_E * log_bf
-            largest = max(largest, log_bf)
+            largest = max(largest, out.log10_bf[model, variant] / LOG10_E)
     total = total_weight = most = 0.0
     for model in range(_MODELS):
         if shares[model] >= 0:
-            relative = math.exp(out.log10_bf[model, variant] / _LOG10_E - largest)
+            relative = math.exp(out.log10_bf[model, variant] / LOG10_E - largest)
             out.probability[model, variant] = mass = scorer.model_weights[model] * relative
             total, total_weight = total + mass, total_weight + scorer.model_weights[model]
             if mass > most:
@@ -151,14 +156,14 @@ def _compare_models(
     for model in range(_MODELS):
         out.probability[model, variant] /= total
     average = largest + math.log(total / total_weight)
-    out.log10_bf_average[variant] = _LOG10_E * average
+    out.log10_bf_average[variant] = LOG10_E * average
     out.probability_association[variant] = 1 / (1 + math.exp(-average) / scorer.prior_odds)
 
 
 @inlined
-def _best_effects(locus: Conjugate, prior: Hyperparameters, variant: int, out: Scores) -> None:
+def write_effects(fit: ModelFit, variant: int, out: Scores) -> None:
+    """From the fit of the variant's best model."""
     best = out.best_model[variant]
-    fit = fit_model(locus, prior, best)
     # Contrasts of the class effects that give the coefficients of the model's terms.
     first = (0.0, 0.5) if best == GENOTYPIC else (0.0, 1.0) if best == RECESSIVE else (1.0, 0.0)
     for term in range(2 if best == GENOTYPIC else 1):
@@ -190,7 +195,7 @@ def _test_models(locus: Locus, shares: Array, variant: int, out: Scores) -> None
             p = student_p(added, freedom - 1)
             least, log_least = min(least, p), min(log_least, _log_p(p, added, freedom - 1))
     out.p_least[variant] = max(least, SMALLEST_P)
-    out.neg_log10_p_least[variant] = abs(_LOG10_E * log_least)
+    out.neg_log10_p_least[variant] = abs(LOG10_E * log_least)
 
 
 @inlined
@@ -200,7 +205,7 @@ def _log_p(p: float, share: float, freedom: int) -> float:
 
 @inlined
 def _additive_least_squares(locus: Locus, share: float, variant: int, out: Scores) -> None:
-    coding = _CODING_OF[ADDITIVE]
+    coding = CODING_OF[ADDITIVE]
     spread = dot(coding, times(locus.gram, coding))
     noise = locus.total * max(1 - share, 0.0) / (locus.freedom - 1)
     out.least_squares[0, variant] = dot(coding, locus.products) / spread

@@ -66,6 +66,17 @@ def inheritance() -> pl.Expr:
     )
 
 
+def background_sentence(summary: dict[str, Any]) -> str:
+    """What a scan with a polygenic term has to say of it."""
+    kinship = "leaves out the tested chromosome"
+    if not summary["leaves_chromosome_out"]:
+        kinship = "is given or rests on one chromosome, so tests of its own variants lose power"
+    return (
+        f"The polygenic term holds {summary['polygenic_share']:.0%} of the variance. "
+        f"Its kinship {kinship}."
+    )
+
+
 def genomic_inflation(p_values: Array) -> float | None:
     """The median chi-square statistic on one degree of freedom, over its null value."""
     if not len(p_values):

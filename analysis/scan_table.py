@@ -15,6 +15,7 @@ from .scan_scores import STATUSES, Scorer, Scores
 
 _COUNT_COLUMNS = ("n_major_homozygous", "n_heterozygous", "n_minor_homozygous")
 _EFFECT_COLUMNS = ("beta", "beta_sd", "beta_dominance", "beta_dominance_sd")
+_LOGISTIC_COLUMNS = {"ols_beta_additive": "ml_beta_additive", "ols_se_additive": "ml_se_additive"}
 _STATUSES = pl.Series("status", STATUSES, pl.Enum(STATUSES))
 _BEST_MODELS = pl.Series("best_model", [*MODELS, "NA"], pl.Enum([*MODELS, "NA"]))
 
@@ -43,11 +44,18 @@ def table_blocks(
         cohort = cohorts[positions[0]]
         traits = np.column_stack([cohorts[position].trait for position in positions])
         for start, moments in moment_blocks(cohort, traits, threads):
-            named = cohort.variants[list(VARIANT_COLUMNS)].slice(start, len(moments.counts))
-            variants = named.hstack(_count_columns(moments.counts))
+            variants = _leading_columns(cohort, start, moments.counts)
             for trait, position in enumerate(positions):
                 scores = _score_columns(scorer.scores(moments, trait, threads))
                 yield position, Rows(variants, pl.DataFrame(scores))
+
+
+def rows_of(cohort: Cohort, start: int, scores: Scores) -> Rows:
+    """The rows of a trait that has a pass of its own, from the variant `start`."""
+    counts = cohort.counts[start : start + len(scores.status)]
+    frame = pl.DataFrame(_score_columns(scores))
+    frame = frame if cohort.case is None else frame.rename(_LOGISTIC_COLUMNS)
+    return Rows(_leading_columns(cohort, start, counts), frame)
 
 
 def shared_passes(cohorts: Sequence[Cohort]) -> list[tuple[int, ...]]:
@@ -65,10 +73,11 @@ def _same_design(first: Cohort, second: Cohort) -> bool:
     return same_calls and np.array_equal(first.covariates, second.covariates)
 
 
-def _count_columns(counts: Array) -> list[pl.Series]:
+def _leading_columns(cohort: Cohort, start: int, counts: Array) -> pl.DataFrame:
+    named = cohort.variants[list(VARIANT_COLUMNS)].slice(start, len(counts))
     classes = np.array(counts[:, :3].T, np.int32, order="C")
     called = pl.Series("n", classes.sum(axis=0, dtype=np.int32))
-    return [called, *map(pl.Series, _COUNT_COLUMNS, classes)]
+    return named.hstack([called, *map(pl.Series, _COUNT_COLUMNS, classes)])
 
 
 def _score_columns(scores: Scores) -> list[pl.Series]:

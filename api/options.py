@@ -116,8 +116,12 @@ class DataOptions:
     def cohorts(
         self, threads: int | None = None, keep_uninformative: bool = False
     ) -> list["Cohort"]:
-        """A cohort for each trait that --pheno-name lists. Without it, for every trait."""
+        """A cohort for each trait that --pheno-name lists. Without it, for every trait.
+
+        A polygenic term is recorded, but lacks the eigenvectors that only `fit` needs.
+        """
         from .data.plink import read_plink_traits
+        from .data.structure import plan_structure
 
         read = read_plink_traits(
             self._prefix(),
@@ -126,7 +130,8 @@ class DataOptions:
             threads=threads,
             **self._shared(),
         )
-        return list(map(self._prepared, read))
+        prepared = list(map(self._prepared, read))
+        return plan_structure(prepared, self.structure, self.pcs, self.kinship, threads)
 
     def _prefix(self) -> Path:
         if self.bfile is None:

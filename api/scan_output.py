@@ -10,6 +10,7 @@ from urllib.parse import quote
 import polars as pl
 
 from .analysis.scan_findings import Digest, ScanFindings
+from .analysis.scan_summary import background_sentence
 from .analysis.scan_table import Rows
 from .data.cohort import Cohort
 from .options import DataOptions
@@ -79,6 +80,8 @@ def closing_lines(summary: dict[str, Any]) -> list[str]:
         f"{summary['trait']}: {counts['ok']:,} variants under five models, "
         f"{counts['additive_only']:,} additive only, {untested:,} untestable."
     ]
+    if "polygenic_share" in summary:
+        lines.append(background_sentence(summary))
     if not summary["top_variants"]:
         return lines
     lines.append(

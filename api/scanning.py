@@ -1,19 +1,23 @@
 """The single-SNP scan in one call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, overload
 
 import numpy as np
 import polars as pl
 
-from .analysis.permutations import Permutations, permute
-from .analysis.scan_scores import Scorer
+from .analysis.permutations import Permutations, null_distributions, permuted_scores
+from .analysis.scan_scores import Scorer, Scores
 from .analysis.scan_summary import ScanSummary
-from .analysis.scan_table import Rows, shared_passes, table_blocks
-from .cautions import guarded
+from .analysis.scan_table import Rows, rows_of, shared_passes, table_blocks
+from .cautions import announce_structure, guarded
 from .data.cohort import Cohort
+from .data.errors import InputError
 from .data.fingerprints import digest, fingerprints
+from .data.markers import repeatable_algebra
+from .data.structure import plan_structure
 from .limits import check_settings, check_size
 from .models.codings import MIN_GENOTYPE_COUNT
 from .models.scan_prior import ScanPrior
@@ -43,6 +47,9 @@ class ScanSettings:
         return asdict(self) | {"prior": prior}
 
 
+type Outcome = tuple[dict[str, Any], Permutations | None]
+
+
 @overload
 def scan(cohorts: Cohort, /, **settings: Any) -> ScanResult: ...
 @overload
@@ -57,6 +64,9 @@ def scan(  # type: ignore[misc]
     seed: int = 0,
     threads: int | None = None,
     keep_outliers: bool = False,
+    structure: str = "auto",
+    pcs: int = 0,
+    kinship: Any = None,
 ) -> ScanResult | list[ScanResult]:
     """Compare five genetic models with the null at every variant.
 
@@ -68,6 +78,7 @@ def scan(  # type: ignore[misc]
         seed: Of the permutations.
         threads: All available cores by default. Results do not depend on it.
         keep_outliers: Analyse a trait with outliers or a long tail as it is. See `guard_outliers`.
+        structure, pcs, kinship: The correction for relatives and ancestry. See `with_structure`.
     """
     settings = ScanSettings(prior or ScanPrior(), min_genotype_count, permutations, seed, threads)
     listed = [cohorts] if isinstance(cohorts, Cohort) else list(cohorts)
@@ -75,6 +86,8 @@ def scan(  # type: ignore[misc]
         check_size(cohort)
         cohort.check_trait(f"The trait {cohort.trait_name}")
     listed = [guarded(cohort, keep_outliers) for cohort in listed]
+    planned = plan_structure(listed, structure, pcs, kinship, threads)
+    listed = list(map(announce_structure, listed, planned))
     blocks: list[list[pl.DataFrame]] = [[] for _ in listed]
     outcomes = stream_scan(listed, settings, lambda trait, rows: blocks[trait].append(rows.table()))
     results = [
@@ -86,22 +99,94 @@ def scan(  # type: ignore[misc]
 
 def stream_scan(
     cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, Rows], None]
-) -> list[tuple[dict[str, Any], Permutations | None]]:
+) -> list[Outcome]:
     """Hand each block of rows to `receive` with its cohort's position, and keep only summaries."""
+    for cohort in cohorts:
+        _check_combination(cohort, settings)
+    plain = [at for at, cohort in enumerate(cohorts) if _is_plain(cohort)]
+    found = _scan_together(
+        [cohorts[at] for at in plain], settings, lambda at, rows: receive(plain[at], rows)
+    )
+    outcomes = dict(zip(plain, found, strict=True))
+    return [
+        outcomes.get(at) or _scan_alone(cohort, settings, partial(receive, at))
+        for at, cohort in enumerate(cohorts)
+    ]
+
+
+def _is_polygenic(cohort: Cohort) -> bool:
+    return bool(cohort.structure and cohort.structure.polygenic)
+
+
+def _is_plain(cohort: Cohort) -> bool:
+    return cohort.case is None and not _is_polygenic(cohort)
+
+
+def _check_combination(cohort: Cohort, settings: ScanSettings) -> None:
+    name, binary, polygenic = cohort.trait_name, cohort.case is not None, _is_polygenic(cohort)
+    if cohort.ordinal and not binary:
+        raise InputError(
+            f"The scan has no model of the ordinal trait {name}, which `fit` has. Scan its levels "
+            "as numbers, without --ordinal or --levels, or merge them into cases and controls."
+        )
+    if settings.prior.literal and not _is_plain(cohort):
+        way_out = "--quantitative" if binary else "--structure pcs or none"
+        raise InputError(
+            "--literal-prior is for the paper's linear model of unrelated samples, but "
+            f"{name} {'is binary' if binary else 'has a polygenic term'}. Leave it out, or give "
+            f"{way_out}."
+        )
+    if settings.permutations and binary and polygenic:
+        raise InputError(
+            f"The binary trait {name} cannot be permuted under a polygenic term: relatives' "
+            "statuses are not exchangeable, and have no decorrelated form. Leave out "
+            "--permutations, or give --structure pcs if no samples are close relatives."
+        )
+
+
+def _scan_together(
+    cohorts: Sequence[Cohort], settings: ScanSettings, receive: Callable[[int, Rows], None]
+) -> list[Outcome]:
+    """Quantitative traits without a polygenic term, which share passes where they can."""
     scorer = Scorer.of(settings.prior, settings.min_genotype_count)
     summaries = [ScanSummary() for _ in cohorts]
     identities = _fingerprints(cohorts)  # First, so that its buffers do not add to the scan's.
     for position, rows in table_blocks(cohorts, scorer, settings.threads):
         summaries[position].add(rows)
         receive(position, rows)
-    outcomes = []
-    for cohort, found, hashes in zip(cohorts, summaries, identities, strict=True):
-        summary, null = _describe(cohort, hashes) | found.as_dict(), None
-        if settings.permutations:
-            null = permute(cohort, scorer, settings.permutations, settings.seed, settings.threads)
-            summary["permutations"] = null.summary()
-        outcomes.append((summary | {"settings": settings.as_dict()}, null))
-    return outcomes
+    return [
+        _outcome(
+            _describe(cohort, hashes) | found.as_dict(),
+            partial(permuted_scores, cohort, scorer, threads=settings.threads),
+            settings,
+        )
+        for cohort, found, hashes in zip(cohorts, summaries, identities, strict=True)
+    ]
+
+
+def _scan_alone(cohort: Cohort, settings: ScanSettings, receive: Callable[[Rows], None]) -> Outcome:
+    from .analysis.scan_models import BinaryScan, MixedScan  # They import SciPy, which is slow.
+
+    scorer, found = Scorer.of(settings.prior, settings.min_genotype_count), ScanSummary()
+    with repeatable_algebra():
+        model = (MixedScan if cohort.case is None else BinaryScan)(cohort, scorer, settings.threads)
+        for start, scores in model.blocks():
+            found.add(rows := rows_of(cohort, start, scores))
+            receive(rows)
+        summary = _describe(cohort, fingerprints(cohort)) | model.account() | found.as_dict()
+        return _outcome(summary, model.permuted, settings)
+
+
+def _outcome(
+    summary: dict[str, Any],
+    permuted: Callable[[int, int], Iterator[tuple[int, Scores]]],
+    settings: ScanSettings,
+) -> Outcome:
+    null = None
+    if count := settings.permutations:
+        null = null_distributions(permuted(count, settings.seed), count)
+        summary["permutations"] = null.summary()
+    return summary | {"settings": settings.as_dict()}, null
 
 
 def _fingerprints(cohorts: Sequence[Cohort]) -> list[dict[str, str]]:

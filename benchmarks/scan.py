@@ -56,7 +56,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder, threads = Path(scratch), ["--threads", options.threads]
         data = ["--bfile", options.prefix, "--covar", f"{options.prefix}.covar", *threads]
-        scan = [BAYESLOCI, "scan", "--no-report", "--overwrite", "--out"]
+        scan = [BAYESLOCI, "scan", "--no-report", "--overwrite", "--structure", "none", "--out"]
         shape = ["--samples", 843, "--variants", 50_000, "--covariates", 2]
         measure([BAYESLOCI, "simulate", *shape, "--out", folder / "small"])
         small = next(folder.glob("small/*.bed")).with_suffix("")

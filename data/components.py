@@ -10,20 +10,23 @@ _MOST_DENSE_SAMPLES = 2500
 _PASSES, _SPARE_COLUMNS, _TASKS = 10, 10, 8
 
 
-def principal_components(cohort: Cohort, markers: Array, count: int, threads: int | None) -> Array:
-    """(samples, count): the leading components, each of variance 1."""
+def principal_components(
+    cohort: Cohort, markers: Array, count: int, threads: int | None
+) -> tuple[Array, Array]:
+    """The leading eigenvalues, and their (samples, count) components, each of variance 1."""
     from scipy.linalg import eigh  # Slow to import, and most runs do not need it.
 
     samples = cohort.sample_count
     if samples <= _MOST_DENSE_SAMPLES:
         matrix = similarity(cohort, markers, threads, standardised=True)
-        vectors = eigh(matrix, subset_by_index=(samples - count, samples - 1))[1]
+        values, vectors = eigh(matrix, subset_by_index=(samples - count, samples - 1))
     else:
         basis, image = _krylov_space(cohort, markers, count + _SPARE_COLUMNS, threads)
-        vectors = basis @ eigh(basis.T @ image)[1][:, -count:]
+        values, rotation = eigh(basis.T @ image)
+        vectors = basis @ rotation[:, -count:]
     vectors = vectors[:, ::-1]
     signs = np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(count)])
-    return vectors * signs * samples**0.5
+    return values[::-1][:count], vectors * signs * samples**0.5
 
 
 def _krylov_space(

@@ -20,6 +20,7 @@ from .relatedness import Relatedness, measure_relatedness
 CHOICES = ("auto", "none", "polygenic", "pcs")
 MOST_MIXED_SAMPLES = 10_000  # Beyond this, matrices of samples x samples take too long to factor.
 USUAL_PCS, MOST_PCS = 10, 100
+_POPULATION_GAP = 2.0  # the ratio of an eigenvalue to the next
 # The sampler holds each component's sums over every variant's two classes, and copies of itself.
 _COMPONENTS_BYTES, _BYTES_PER_VARIANT, _BYTES_PER_SAMPLE = 1_500_000_000, 16, 64
 _WAY_OUT = "--structure none (structure='none' in Python)"
@@ -75,9 +76,10 @@ def with_structure(
     settings replace the earlier correction.
 
     Args:
-        structure: "auto" adds a polygenic term if it finds relatives or stratification, and
-            "polygenic" adds one regardless. Above 10,000 samples both use principal components in
-            its place. "pcs" uses only those, and "none" adds nothing that is not asked for.
+        structure: "auto" adds a polygenic term if it finds relatives or stratification, with the
+            principal components of any distinct populations. "polygenic" adds the term regardless.
+            Above 10,000 samples both use components in its place. "pcs" uses only those, and
+            "none" adds nothing that is not asked for.
         pcs: Principal components to add to the covariates. Where they are the correction, 10 by
             default.
         kinship: The polygenic term's covariance, in place of the genotypes': the path of GEMMA's
@@ -206,7 +208,8 @@ def _plan(cohort: Cohort, asked: str, pcs: int, kinship: Any, threads: int | Non
         if not found.detected:
             return cohort
     if cohort.sample_count <= MOST_MIXED_SAMPLES:
-        return _with_polygenic(cohort)
+        choose_pcs = asked == "auto" and not pcs
+        return _with_polygenic(_with_populations(cohort, threads) if choose_pcs else cohort)
     note = f"The mixed model's limit is {MOST_MIXED_SAMPLES:,} samples, so components stand in."
     cohort = _recorded(cohort, _record(cohort), note)
     return _warned(cohort if pcs else _with_components(cohort, USUAL_PCS, threads))
@@ -236,7 +239,34 @@ def _with_components(cohort: Cohort, count: int, threads: int | None) -> Cohort:
     if cohort.sample_count < cohort.basis.shape[1] + count + 2:
         raise InputError(f"{cohort.sample_count:,} samples are too few for --pcs {count}.")
     with repeatable_algebra():
-        components = principal_components(cohort, markers, count, threads)
+        return _adjusted(cohort, markers, principal_components(cohort, markers, count, threads)[1])
+
+
+def _with_populations(cohort: Cohort, threads: int | None) -> Cohort:
+    """Add the components that stand far above the next, or the fewest that leave no relatedness.
+
+    A polygenic term has one variance, which the many small components set. It shrinks a
+    difference between populations too far, and leaves tests inflated.
+    """
+    markers = choose_markers(cohort)
+    most = min(USUAL_PCS, (cohort.sample_count - cohort.basis.shape[1]) // 2)
+    with repeatable_algebra():
+        values, components = principal_components(cohort, markers, most + 1, threads)
+
+    def adjusted(count: int) -> Cohort:
+        return _adjusted(cohort, markers, components[:, :count]) if count else cohort
+
+    def suffice(count: int) -> bool:
+        return not measure_relatedness(adjusted(count)).detected
+
+    count = int(np.flatnonzero(np.r_[True, values[:-1] > _POPULATION_GAP * values[1:]])[-1])
+    if suffice(most):
+        count = next(filter(suffice, range(max(count, 1), most + 1)))
+    return adjusted(count)
+
+
+def _adjusted(cohort: Cohort, markers: Array, components: Array) -> Cohort:
+    count = components.shape[1]
     cohort = replace(
         cohort,
         covariates=np.hstack([cohort.covariates, components]),

@@ -149,7 +149,7 @@ def assert_matches_plink2(table, rank, folder, *data):
 
 @needs_plink2
 def test_least_squares_match_plink2_with_missing_calls_and_covariates(study, tmp_path):
-    table = bl.scan(bl.read_plink(study, covar=f"{study}.covar")).table
+    table = bl.scan(bl.read_plink(study, covar=f"{study}.covar"), structure="none").table
     assert table["n"].max() < 400
     assert_matches_plink2(table, 3, tmp_path, "--bfile", study, "--covar", f"{study}.covar")
 
@@ -157,6 +157,6 @@ def test_least_squares_match_plink2_with_missing_calls_and_covariates(study, tmp
 @needs_plink2
 @pytest.mark.skipif(not MICE.with_suffix(".bed").exists(), reason="the mouse data are absent")
 def test_least_squares_match_plink2_on_the_mice(tmp_path):
-    result = bl.scan(bl.read_plink(MICE))
+    result = bl.scan(bl.read_plink(MICE), structure="none")
     assert result.summary["top_variants"][0]["chromosome"] == "17"
     assert_matches_plink2(result.table, 1, tmp_path, "--bfile", MICE)

@@ -73,6 +73,12 @@ def test_the_kinship_is_that_of_centred_genotypes(sibs):
     assert len(corrected.structure.markers) == sibs.variant_count
 
 
+def test_populations_get_their_component_and_families_none(sibs, stratified):
+    assert bl.with_structure(sibs).structure.pcs == 0
+    corrected = bl.with_structure(stratified[0])
+    assert corrected.kinship and corrected.covariate_names == ("genotype_pc1",)
+
+
 def test_threads_do_not_change_a_bit(sibs):
     one, three = (bl.with_structure(sibs, pcs=2, threads=threads) for threads in (1, 3))
     assert np.array_equal(one.kinship.vectors, three.kinship.vectors)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..findings import MOST_LEADS
 from ..scan_findings import CLUMP_DISTANCE, CLUMP_R2, ScanFindings
-from ..scan_summary import DETERMINED
+from ..scan_summary import DETERMINED, background_sentence
 from .page import Banner, Column, Page, Section, Table, Tile, counted, filled
 from .sections import (
     LEAD_COLUMNS,
@@ -39,7 +39,7 @@ def scan_page(findings: ScanFindings) -> Page:
             "Each variant's Bayes factor, averaged over the genetic models; those below 1 are "
             "drawn at 1. Above the dashed line an association is more likely than not. Red marks "
             "the lead of each clump.",
-            "Least-squares p-values.",
+            "Saddlepoint p-values." if _is_binary(summary) else "Least-squares p-values.",
         ),
         close_up_section(findings),
         Section(
@@ -92,25 +92,36 @@ def _findings(findings: ScanFindings) -> list[str | Table]:
         caption = "The strongest variants. None of them is a finding."
         return [Table((*_PLACE, *_EVIDENCE), strongest, caption)] if strongest else []
     columns = (*_PLACE, *LEAD_COLUMNS, *_EVIDENCE, Column("Clump", "{clump_size:,}"))
+    units = "log odds ratios" if _is_binary(findings.summary) else "in the trait's units"
     caption = (
         f"The strongest variant of each clump, for at most {MOST_LEADS}. A clump holds the "
         f"associated variants within {CLUMP_DISTANCE // 1000} kb of its lead, or with r² of "
         f"{CLUMP_R2} or more on its chromosome. Inheritance is undetermined where the best model's "
-        f"probability, in brackets, is below {DETERMINED}. Effects are in the trait's units. "
+        f"probability, in brackets, is below {DETERMINED}. Effects are {units}. "
         "Every variant is in scan.tsv."
     )
     return [Table(columns, findings.clumps.to_dicts(), caption)]
+
+
+def _is_binary(summary: dict[str, Any]) -> bool:
+    return summary["input"]["trait"]["type"] == "binary"
 
 
 def _methods(summary: dict[str, Any]) -> str:
     settings = summary["settings"]
     prior = settings["prior"]
     scale = "the raw trait" if prior["literal"] else "the trait scaled to unit residual variance"
+    factors = (
+        "the closed-form Bayes factors of Bae et al.'s polynomial regression, with a normal-gamma "
+        f"prior on {scale}"
+    )
+    if _is_binary(summary):
+        factors = "Laplace Bayes factors of logistic regression, with Bae et al.'s polynomial prior"
+    background = f" {background_sentence(summary)}" if "polygenic_share" in summary else ""
     return (
         f"With bayesloci {version('bayesloci')}, the genotypic, additive, dominant, recessive and "
-        "co-dominant models were compared with the null at each variant, by the closed-form Bayes "
-        f"factors of Bae et al.'s polynomial regression, with a normal-gamma prior on {scale}. "
+        f"co-dominant models were compared with the null at each variant, by {factors}. "
         f"The prior odds of an association were {prior['prior_odds']:g}. Each variant used the "
         "samples that were called there, and only the additive model was fitted where there were "
-        f"fewer than {settings['min_genotype_count']} minor homozygotes."
+        f"fewer than {settings['min_genotype_count']} minor homozygotes.{background}"
     )
