@@ -101,7 +101,8 @@ def _implied(
     terms = terms_of(space, variants, types)
     scales = trait.term_scales(terms.slots, terms.variants, terms.kinds, terms.loci)
     values = np.zeros((len(variants), 3))  # by locus and genotype
-    np.add.at(values[:, 1:], terms.locus, rng.normal(0, np.abs(scales))[:, None] * terms.codings)
+    effects = np.abs(scales) * rng.standard_normal(len(scales))
+    np.add.at(values[:, 1:], terms.locus, effects[:, None] * terms.codings)
     counts = space.cohort.counts[variants, :3]
     shares = counts / counts.sum(axis=1, keepdims=True)
     values -= (shares * values).sum(axis=1, keepdims=True)

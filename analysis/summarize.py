@@ -181,7 +181,7 @@ def _summary(
         **answers.summary,
         "scale": "liability" if target.latent_name else "trait",
         "converged": verdict.converged,
-        **{name: _interval(draws) for name, draws in answers.posterior.items()},
+        **{str(name): _interval(draws) for name, draws in answers.posterior.items()},
         "convergence": verdict.to_dict(),
         "data": cohort.accounting(),
         "fingerprints": fingerprints(cohort),

@@ -77,8 +77,8 @@ def test_the_stored_likelihood_has_the_background_integrated_out(learned):
 def test_stored_pointwise_values_give_the_same_elpd(learned):
     result, found = learned
     integrated = -np.log(np.exp(-leave_one_out(found.target, found.draws)).mean(axis=0))
-    # Over seeds, the estimate that is given the effects has an SD of about 0.2.
-    assert az.loo(result, reff=1).elpd == pytest.approx(integrated.sum(), abs=0.9)
+    # Over seeds, the estimate that is given the effects is 0.3 higher, with an SD of 0.13.
+    assert az.loo(result, reff=1).elpd == pytest.approx(integrated.sum(), abs=0.3 + Z * 0.13)
 
 
 def test_the_bayes_factor_matches_quadrature(learned):

@@ -118,9 +118,9 @@ def test_cut_points_and_comparisons():
     assert factor["log10_bf"] == pytest.approx(
         (narrow - wide) / np.log(10), abs=Z * factor["error"]
     )
-    # Over seeds, the two estimates of the elpd have SDs of about 0.05 and 0.1.
-    assert comparison.loo["wide"].elpd == pytest.approx(elpd, abs=0.25)
-    assert az.loo(results["wide"], reff=1).elpd == pytest.approx(elpd, abs=0.45)
+    # Over seeds, the two estimates of the elpd have SDs of 0.07 and 0.05.
+    assert comparison.loo["wide"].elpd == pytest.approx(elpd, abs=Z * 0.07)
+    assert az.loo(results["wide"], reff=1).elpd == pytest.approx(elpd, abs=Z * 0.05)
     assert comparison.sensitivity["likelihood_sensitivity"].is_null().all()
     assert "no sensitivity to its likelihood" in repr(comparison)
 
