@@ -103,7 +103,7 @@ def _implied(
     values = np.zeros((len(variants), 3))  # by locus and genotype
     effects = np.abs(scales) * rng.standard_normal(len(scales))
     np.add.at(values[:, 1:], terms.locus, effects[:, None] * terms.codings)
-    counts = space.cohort.counts[variants, :3]
+    counts = space.cohort.expected_counts[variants, :3]
     shares = counts / counts.sum(axis=1, keepdims=True)
     values -= (shares * values).sum(axis=1, keepdims=True)
     one = rng.integers(len(variants))

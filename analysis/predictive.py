@@ -197,7 +197,7 @@ def _same_space(space: Space | CrossSpace, marked: Any) -> Space | CrossSpace:
             sampled=space.sampled,
             slots=space.slots,
         )
-    least = int(marked.counts[space.rare, 2].max(initial=-1)) + 1
+    least = space.min_genotype_count
     return Space(
         marked, space.types, pseudo=space.pseudo, min_genotype_count=least, slots=space.slots
     )

@@ -50,7 +50,7 @@ _LEAST_INFORMATION, _LEAST_RATIO = 1e-5, 1e-6
 
 
 def binary_scores(scorer: Scorer, moments: BinaryMoments, threads: int | None) -> Scores:
-    out = scorer.blank(moments.counts)
+    out = scorer.blank(moments.counts, moments.from_dosages)
     map_blocks(partial(_score, moments, scorer, out), len(moments.counts), threads, TASK // 4)
     return out
 

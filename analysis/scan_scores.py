@@ -68,18 +68,19 @@ class Scorer(NamedTuple):
         return cls(Hyperparameters.of(prior), float(prior.prior_odds), weights, min_genotype_count)
 
     def scores(self, moments: Moments, trait: int, threads: int | None = None) -> Scores:
-        out = self.blank(moments.counts)
+        out = self.blank(moments.counts, moments.from_dosages)
         map_blocks(partial(_score, moments, trait, self, out), len(moments.counts), threads, TASK)
         return out
 
-    def blank(self, counts: Array) -> Scores:
+    def blank(self, counts: Array, from_dosages: Array) -> Scores:
         """Scores that are yet to be filled, for variants with these genotype counts."""
         variants = len(counts)
 
         def blank(*rows: int) -> Array:
             return np.full((*rows, variants), np.nan)
 
-        status = np.where(additive_only(counts, self.min_genotype_count), ADDITIVE_ONLY, OK)
+        restricted = additive_only(counts, self.min_genotype_count) | from_dosages
+        status = np.where(restricted, ADDITIVE_ONLY, OK)
         return Scores(
             status=status.astype(np.uint8),
             best_model=np.full(variants, -1, np.int8),

@@ -9,6 +9,7 @@ import polars as pl
 
 from ..data.cohort import VARIANT_COLUMNS, Cohort
 from ..data.compiled import Array
+from ..data.expected_codings import class_counts
 from ..models.moments import TRAITS_PER_PASS, moment_blocks
 from ..models.scan_prior import MODELS
 from .scan_scores import STATUSES, Scorer, Scores
@@ -52,7 +53,7 @@ def table_blocks(
 
 def rows_of(cohort: Cohort, start: int, scores: Scores) -> Rows:
     """The rows of a trait that has a pass of its own, from the variant `start`."""
-    counts = cohort.counts[start : start + len(scores.status)]
+    counts = class_counts(cohort, slice(start, start + len(scores.status)))
     frame = pl.DataFrame(_score_columns(scores))
     frame = frame if cohort.case is None else frame.rename(_LOGISTIC_COLUMNS)
     return Rows(_leading_columns(cohort, start, counts), frame)
@@ -75,8 +76,8 @@ def _same_design(first: Cohort, second: Cohort) -> bool:
 
 def _leading_columns(cohort: Cohort, start: int, counts: Array) -> pl.DataFrame:
     named = cohort.variants[list(VARIANT_COLUMNS)].slice(start, len(counts))
-    classes = np.array(counts[:, :3].T, np.int32, order="C")
-    called = pl.Series("n", classes.sum(axis=0, dtype=np.int32))
+    classes = np.array(counts[:, :3].round().T, np.int32, order="C")
+    called = pl.Series("n", (counts[:, 0] + counts[:, 1] + counts[:, 2]).astype(np.int32))
     return named.hstack([called, *map(pl.Series, _COUNT_COLUMNS, classes)])
 
 

@@ -8,7 +8,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,6 +19,7 @@ from .limits import check_settings, check_size
 
 if TYPE_CHECKING:
     from .data.cohort import Cohort
+    from .data.plink import Opener
     from .output import ResultFolder
 
 
@@ -48,6 +49,12 @@ class DataOptions:
     bfile: Annotated[
         Path | None, flag("Data", "PREFIX", "The prefix of a .bed, .bim and .fam.")
     ] = None
+    pfile: Annotated[
+        Path | None, flag("Data", "PREFIX", "The prefix of a .pgen, .pvar and .psam.")
+    ] = None
+    vcf: Annotated[Path | None, flag("Data", "FILE", "A VCF or BCF, with GP, DS or GT.")] = None
+    bgen: Annotated[Path | None, flag("Data", "FILE", "A BGEN.")] = None
+    sample: Annotated[Path | None, flag("Data", "FILE", "The .sample of --bgen.")] = None
     pheno: Annotated[
         Path | None, flag("Data", "FILE", "Traits, by sample ID. By default, those of the .fam.")
     ] = None
@@ -133,10 +140,26 @@ class DataOptions:
         prepared = list(map(self._prepared, read))
         return plan_structure(prepared, self.structure, self.pcs, self.kinship, threads)
 
-    def _prefix(self) -> Path:
-        if self.bfile is None:
-            raise InputError("Give the genotypes, as --bfile PREFIX.")
-        return self.bfile
+    @property
+    def path(self) -> Path:
+        """Of the genotypes."""
+        given = [path for path in (self.bfile, self.pfile, self.vcf, self.bgen) if path]
+        if len(given) != 1:
+            raise InputError(
+                "Give the genotypes, as --bfile PREFIX, --pfile PREFIX, --vcf FILE or --bgen FILE"
+                + (", and only one of them." if given else ".")
+            )
+        if self.sample and not self.bgen:
+            raise InputError("--sample goes with --bgen. Choose samples with --keep.")
+        return given[0]
+
+    def _prefix(self) -> "Path | Opener":
+        from .data.imputed import open_bgen, open_pgen, open_vcf
+
+        path = self.path
+        if self.bgen:
+            return partial(open_bgen, path, self.sample)
+        return path if self.bfile else partial(open_pgen if self.pfile else open_vcf, path)
 
     def _prepared(self, cohort: "Cohort") -> "Cohort":
         from .data.outliers import guard_outliers, rank_normal

@@ -40,7 +40,7 @@ def recorded_cohort(results: Iterable[xr.DataTree], threads: int | None) -> Coho
             continue
         if fingerprints(cohort) == found["fingerprints"]:
             return cohort
-        problem = f"{cross.cross or data.bfile}, or a table read with it, has changed since the fit"
+        problem = f"{cross.cross or data.path}, or a table read with it, has changed since the fit"
     raise InputError(f"The data cannot be read again: {problem}.")
 
 

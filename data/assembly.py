@@ -63,7 +63,8 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
     genotypes, sex = study.genotypes.select_samples(analysed), study.sex[analysed]
     counts, chromosomes = genotypes.counts(threads), study.variants["chromosome"]
     tally = Tally(np.ones(len(counts), bool), dict(study.variants_left_out))
-    study.filters.apply(tally, counts)
+    expected = genotypes.expected_counts if genotypes.uncertainty else counts
+    study.filters.apply(tally, counts, expected)
     study.filters.apply_hardy_weinberg(tally, genotypes, counts, chromosomes, sex, threads)
     tally.require(1, "variants")
 
@@ -86,13 +87,16 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
     if not tally.kept.all():
         counts, variants = counts[tally.kept], variants.filter(tally.kept)
         genotypes = genotypes.select_variants(tally.kept)
-    flipped = _counts_major_allele(counts, variants)
-    swapped = np.flatnonzero(flipped)
-    counts[swapped, 0], counts[swapped, 2] = counts[swapped, 2], counts[swapped, 0]
+    expected = expected[tally.kept] if genotypes.uncertainty else counts
+    flipped = _counts_major_allele(expected, variants)
+    _swap_homozygotes(counts, flipped)
+    if genotypes.uncertainty:
+        _swap_homozygotes(expected, flipped)
+        notes += _uncertainty_notes(genotypes, expected[:, 3] - counts[:, 3])
     return Cohort(
         genotypes=genotypes.flip(flipped).compacted(),
         counts=counts,
-        variants=_oriented(variants, flipped, counts),
+        variants=_oriented(variants, flipped, expected),
         samples=study.samples.filter(analysed),
         trait=trait.values[analysed],
         trait_name=trait.name,
@@ -118,7 +122,7 @@ def _adjusted_for_sex(
     """Males have 0 or 2 copies on X, so a difference between the sexes would look like a locus."""
     notes = []
     if not np.isin(sex, (MALE, FEMALE)).any():
-        notes.append("There are variants on X, but the .fam gives no sex: make it a covariate.")
+        notes.append("There are variants on X, but no sex is given: make it a covariate.")
     elif hets := int(on_x.select_samples(sex == MALE).counts(threads)[:, 1].sum()):
         notes.append(
             f"{hets:,} calls of males on X are heterozygous, and count as one copy. "
@@ -129,7 +133,22 @@ def _adjusted_for_sex(
     before, after = (covariate_basis(design_matrix(each, len(sex))) for each in (design, adjusted))
     if after.shape == before.shape:
         return design, notes
-    return adjusted, [*notes, "Sex from the .fam is a covariate, because there are variants on X."]
+    return adjusted, [*notes, "Sex is a covariate, because there are variants on X."]
+
+
+def _uncertainty_notes(genotypes: Genotypes, uncertain: Array) -> list[str]:
+    notes = [
+        f"{uncertain.mean() / genotypes.sample_count:.1%} of calls are uncertain, at "
+        f"{np.count_nonzero(uncertain):,} variants, and keep their probabilities."
+    ]
+    if dosages := np.count_nonzero(genotypes.from_dosages):
+        notes.append(f"{dosages:,} variants have dosages and no probabilities: additive only.")
+    return notes
+
+
+def _swap_homozygotes(counts: Array, flipped: Array) -> None:
+    swapped = np.flatnonzero(flipped)
+    counts[swapped, 0], counts[swapped, 2] = counts[swapped, 2], counts[swapped, 0]
 
 
 def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:

@@ -70,6 +70,11 @@ class Cohort(Population):
             copies, trait, covariates, sample_ids, variant_ids, filters, coding
         )
 
+    @property
+    def expected_counts(self) -> Array:
+        """See `Genotypes.expected_counts`. `counts` takes uncertain calls at their most likely."""
+        return self.genotypes.expected_counts if self.genotypes.uncertainty else self.counts
+
     def __repr__(self) -> str:
         return (
             f"<Cohort {self.trait_name}: {self.sample_count:,} samples, "

@@ -1,5 +1,6 @@
 """The three files of a PLINK 1 fileset, checked against each other."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from .chromosomes import chromosome_names
 from .compiled import Array
 from .errors import InputError
 from .genotypes import BED_HEADER, Genotypes
-from .sample_tables import SampleTable, check_ids, id_name
+from .sample_tables import NO_FAMILY, SampleTable, check_ids, id_name
 from .tables import Column, PathLike, read_fixed_columns, read_rows
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
@@ -30,7 +31,7 @@ class Fileset(NamedTuple):
 
 def read_fileset(prefix: PathLike, autosomes: int) -> Fileset:
     bed, bim, fam = _paths(prefix)
-    samples, sex, traits = _read_fam(fam)
+    samples, sex, traits = read_fam(fam)
     variants = _read_bim(bim, autosomes)
     _check_size(bed, len(samples), len(variants))
     genotypes = Genotypes.whole(bed.resolve(), len(samples), len(variants))
@@ -47,45 +48,71 @@ def _paths(prefix: PathLike) -> list[Path]:
         if not path.is_file():
             raise InputError(
                 f"{path} does not exist. --bfile takes the prefix that a .bed, .bim and .fam "
-                "share; plink2 --make-bed writes them from other formats."
+                "share. For other formats, use --pfile, --vcf or --bgen."
             )
     return paths
 
 
-def _read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+def read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
     rows = read_rows(path, separators="\t")
     trait_count = max(0, rows.usual_width() - len(_FAM_COLUMNS))
     names = [*_FAM_COLUMNS, *(f"PHENO{number + 1}" for number in range(trait_count))]
     if [id_name(cell) for cell in rows.cells[0][:2]] == ["FID", "IID"]:
         rows = rows.take(range(1, len(rows.cells)))
     fid, iid, _, _, sex, *traits = rows.columns(names)
-    check_ids([fid, iid])
-    samples = pl.DataFrame({"FID": fid.cells, "IID": iid.cells})
-    words = sex.words().str.strip_suffix(".0")  # as pandas writes a column that has a gap
-    sexes = np.array([_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words])
-    return samples, sexes, SampleTable(str(path), traits, np.arange(len(samples)), len(samples))
+    return described_samples([fid, iid], sex, traits)
+
+
+def described_samples(
+    ids: Sequence[Column], sex: Column | None, traits: list[Column]
+) -> tuple[pl.DataFrame, Array, SampleTable]:
+    """A fileset's samples, sexes and traits. `ids` are FID and IID, or IID alone."""
+    check_ids(ids)
+    count = len(ids[0].cells)
+    families = ids[0].cells if len(ids) == 2 else [NO_FAMILY] * count
+    samples = pl.DataFrame({"FID": families, "IID": ids[-1].cells})
+    sexes = np.full(count, UNKNOWN_SEX)
+    if sex:
+        words = sex.words().str.strip_suffix(".0")  # as pandas writes a column that has a gap
+        sexes[:] = [_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words]
+    return samples, sexes, SampleTable(ids[0].source, traits, np.arange(count), count)
 
 
 def _read_bim(path: Path, autosomes: int) -> pl.DataFrame:
     chromosome, name, cm, position, first, second = read_fixed_columns(path, _BIM_COLUMNS)
     for column in (chromosome, name):
         column.refuse((column.cells == "").to_numpy(), "is empty. Write 0 or . if it is unknown.")
-    runs = chromosome.cells.rle().struct.unnest()
-    names = chromosome_names(runs["value"].unique(), autosomes, str(path))
+    cells = chromosome.cells, _positions(position), name.cells, first.cells, second.cells
+    return variant_frame(str(path), *cells, _centimorgans(cm), autosomes)
+
+
+def variant_frame(
+    source: str,
+    chromosomes: pl.Series,
+    positions: Array,
+    ids: pl.Series,
+    first: pl.Series,
+    second: pl.Series,
+    cm: Array,
+    autosomes: int,
+) -> pl.DataFrame:
+    """`Fileset.variants`, from columns in a file's order. `first` and `second` are A1 and A2."""
+    runs = chromosomes.rle().struct.unnest()
+    names = chromosome_names(runs["value"].unique(), autosomes, source)
     ordered = list(dict.fromkeys(names.values()))
     rank_of = {name: rank for rank, name in enumerate(ordered)}
     ranks = runs["value"].replace_strict({code: rank_of[name] for code, name in names.items()})
-    rank, positions = np.repeat(ranks.to_numpy(), runs["len"].to_numpy()), _positions(position)
+    rank = np.repeat(ranks.to_numpy(), runs["len"].to_numpy())
     variants = pl.DataFrame(
         {
             "chromosome": pl.Series(ordered).gather(rank),
             "base_pair_location": positions,
-            "variant_id": name.cells,
-            "effect_allele": first.cells,
-            "other_allele": second.cells,
-            "cm": _centimorgans(cm),
+            "variant_id": ids,
+            "effect_allele": first,
+            "other_allele": second,
+            "cm": cm,
             "row": np.arange(len(rank)),
-            "file_id": name.cells,
+            "file_id": ids,
         }
     )
     steps = np.diff(rank)

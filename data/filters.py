@@ -54,8 +54,8 @@ class Filters:
             if not 0 <= value <= most:
                 raise InputError(f"{flag} must be between 0 and {most}, but is {value}.")
 
-    def apply(self, tally: Tally, counts: Array) -> None:
-        """Leave variants out by missingness, variation and frequency."""
+    def apply(self, tally: Tally, counts: Array, expected: Array) -> None:
+        """Leave variants out by missingness, variation and frequency. See `expected_counts`."""
         none, one, two, missing = counts.T
         samples = counts[0].sum()
         called = samples - missing
@@ -69,7 +69,7 @@ class Filters:
             tally.leave_out(
                 (none == called) | (one == called) | (two == called), "with no variation"
             )
-        minor = one + 2 * np.minimum(none, two)
+        minor = expected[:, 1] + 2 * np.minimum(expected[:, 0], expected[:, 2])
         tally.leave_out(
             minor / np.maximum(2 * called, 1) < self.min_frequency,
             f"with a minor allele frequency below {self.min_frequency:g} (--maf)",

@@ -70,7 +70,10 @@ def _of_genotypes(genotypes: Genotypes) -> str:
     if genotypes not in _OF_GENOTYPES:
         rows = genotypes.rows
         packed = genotypes.calls.packed[rows.min() : rows.max() + 1]
-        _OF_GENOTYPES[genotypes] = digest(packed, rows, genotypes.flipped, genotypes.samples)
+        parts = [packed, rows, genotypes.flipped, genotypes.samples]
+        if genotypes.uncertainty:
+            parts += [*genotypes.uncertainty.table, genotypes.from_dosages]
+        _OF_GENOTYPES[genotypes] = digest(*parts)
     return _OF_GENOTYPES[genotypes]
 
 

@@ -20,6 +20,7 @@ from .planes import (
     lanes_of,
     load_planes,
 )
+from .uncertain import CERTAINTY, NO_UNCERTAIN_CALLS, UncertainCalls, Uncertainty, sum_chances
 
 BED_HEADER = b"\x6c\x1b\x01"
 _CODE_OF_COPIES = np.array([3, 2, 0, 1], np.uint8)  # 0, 1 or 2 copies of A1; missing
@@ -31,13 +32,17 @@ _REPACK_BELOW_SHARE, _REPACK_MOST_BYTES = 0.8, 2**28
 
 @dataclass(frozen=True, eq=False)
 class Genotypes:
-    """A selection of the samples and variants of a packed matrix. It counts one allele of each."""
+    """A selection of the samples and variants of a packed matrix. It counts one allele of each.
+
+    Where imputed calls are uncertain, the matrix holds the most likely genotype.
+    """
 
     source: Path | Array  # a .bed, or its rows in memory
     source_samples: int
     samples: Array  # positions in the source, ascending
     rows: Array  # positions in the source, in any order
     flipped: Array  # whether each variant counts A2 and not A1
+    uncertainty: Uncertainty | None = None
     # Selections share a file's memory map, because each new one would fault its pages in again.
     _maps: dict[Path, Array] = field(default_factory=dict, repr=False)
 
@@ -57,9 +62,9 @@ class Genotypes:
 
     def __getstate__(self) -> dict[str, Any]:
         """A file travels to another process as its path."""
-        return {name: value for name, value in vars(self).items() if name != "calls"} | {
-            "_maps": {}
-        }
+        views = ("calls", "uncertain_calls")
+        state = {name: value for name, value in vars(self).items() if name not in views}
+        return state | {"_maps": {}}
 
     @property
     def sample_count(self) -> int:
@@ -82,8 +87,7 @@ class Genotypes:
                 self._maps[self.source] = np.memmap(self.source, np.uint8, "r", len(BED_HEADER))
             packed = np.asarray(self._maps[self.source]).reshape(-1, -(-self.source_samples // 4))
         else:
-            packed = self.source.view()
-            packed.flags.writeable = False  # One array type, so kernels are compiled once.
+            packed = _read_only(self.source)
         analysed = np.zeros(64 * -(-self.source_samples // 64), bool)
         analysed[self.lanes] = True
         mask = np.packbits(analysed, bitorder="little").view(np.uint64)
@@ -92,6 +96,50 @@ class Genotypes:
             np.require(self.flipped, bool, ["C", "W"]),
         )
         return PackedCalls(packed, rows, flipped, mask)
+
+    @cached_property
+    def uncertain_calls(self) -> UncertainCalls:
+        """Their view for compiled code."""
+        table = self.uncertainty.table if self.uncertainty else NO_UNCERTAIN_CALLS
+        return UncertainCalls(*map(_read_only, table))
+
+    @property
+    def certain(self) -> Self:
+        """The same selection, in which uncertain calls are missing."""
+        if self.uncertainty is None:
+            return self
+        return replace(self, source=self.uncertainty.certain, uncertainty=None)
+
+    @property
+    def from_dosages(self) -> Array:
+        """Whether each variant has calls of which only a dosage is known."""
+        if self.uncertainty is None:
+            return np.zeros(self.variant_count, bool)
+        return self.uncertainty.from_dosages[self.rows]
+
+    @cached_property
+    def expected_counts(self) -> Array:
+        """(variants, 4): the expected samples with 0, 1 and 2 copies, then the latent calls.
+
+        A call is latent if it is missing or uncertain, so an uncertain one counts on both sides.
+        """
+        analysed = np.zeros(self.source_samples, bool)
+        analysed[self.samples] = True
+        counts = self.certain.counts(threads=1).astype(float)
+        counts[:, :3] += sum_chances(self.calls, self.uncertain_calls, analysed)
+        return counts
+
+    def probabilities(self, variant: int) -> Array:
+        """(samples, 3): one variant's probabilities of 0, 1 and 2 copies; all 0 if missing."""
+        found = np.zeros((self.source_samples, 3))
+        found[self.samples] = self.copies(np.array([variant])) == np.arange(3)
+        if self.uncertainty:
+            starts, samples, chances = self.uncertainty.table
+            entries = slice(*starts[self.rows[variant] :][:2])
+            one, two = chances[entries].T / CERTAINTY
+            of_first = np.column_stack([1 - one - two, one, two])
+            found[samples[entries]] = of_first[:, ::-1] if self.flipped[variant] else of_first
+        return found[self.samples]
 
     def select_samples(self, chosen: Array) -> Self:
         """Keep the samples that a mask or ascending positions choose."""
@@ -109,7 +157,7 @@ class Genotypes:
         """The same calls, repacked in memory where that is small and makes later work faster."""
         size = self.variant_count * self.sample_count // 4
         share = self.sample_count / self.source_samples
-        if share >= _REPACK_BELOW_SHARE or size > _REPACK_MOST_BYTES:
+        if share >= _REPACK_BELOW_SHARE or size > _REPACK_MOST_BYTES or self.uncertainty:
             return self
         packed = _repack(self.calls, self.samples)
         return self.whole(packed, self.sample_count, self.variant_count).flip(self.flipped)
@@ -148,6 +196,13 @@ class Genotypes:
 
         map_blocks(fill, len(sums), threads)
         return sums
+
+
+def _read_only(array: Array) -> Array:
+    """One array type, whether mapped or in memory, so that kernels are compiled once."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 @kernel

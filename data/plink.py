@@ -1,7 +1,7 @@
 """Cohorts from a PLINK 1 fileset, with trait and covariate tables joined by ID."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from .assembly import Study, assemble
 from .chromosomes import HUMAN_AUTOSOMES, chosen_chromosomes
 from .cohort import Cohort
+from .conversion import Unconverted
 from .errors import InputError
 from .fileset import Fileset, read_fileset
 from .filters import Filters, Tally
@@ -19,13 +20,15 @@ from .tables import PathLike, listed, read_text
 from .traits import Coding, Ordinal, Trait, parse_covariates, parse_trait
 
 type Names = str | int | Sequence[str | int]
+# Another format's files: a function that opens them, given the number of autosomes.
+type Opener = Callable[[int], Unconverted]
 
 # The first trait, where nobody chose it: that is an error if a table offers several.
 _UNCHOSEN: Names = [1]
 
 
 def read_plink(
-    prefix: PathLike,
+    prefix: PathLike | Opener,
     *,
     pheno: TableLike | None = None,
     trait: str | int | None = None,
@@ -43,7 +46,7 @@ def read_plink(
 
 
 def read_plink_traits(
-    prefix: PathLike,
+    prefix: PathLike | Opener,
     *,
     pheno: TableLike | None = None,
     traits: Names | None = None,
@@ -97,10 +100,10 @@ def read_plink_traits(
         raise InputError(f"--chr-set (autosomes) must be at least 1, but is {autosomes}.")
     if covar is None and (covar_names is not None or coding.categorical):
         raise InputError("Covariates are named, but there is no table of them. Give --covar.")
-    fileset = read_fileset(prefix, autosomes)
-    tables = _sample_tables(fileset, keep, pheno, covar)
+    fileset = prefix(autosomes) if callable(prefix) else read_fileset(prefix, autosomes)
+    tables = _sample_tables(fileset.samples, keep, pheno, covar)
 
-    parsed = _traits(fileset, tables.get("--pheno"), traits, coding)
+    parsed = _traits(fileset.traits, tables.get("--pheno"), traits, coding)
     covariates = []
     if covar is not None:
         covariates = parse_covariates(tables["--covar"].select(_as_list(covar_names)), coding)
@@ -108,8 +111,12 @@ def read_plink_traits(
     eligible, sample_notes = _eligible_samples(tables, len(fileset.samples))
     chosen, variant_notes = _chosen_variants(fileset.variants, chromosomes, extract, autosomes)
     variants = fileset.variants.filter(chosen.kept)
+    if isinstance(fileset, Fileset):
+        genotypes = fileset.genotypes.select_variants(variants["row"].to_numpy())
+    else:
+        genotypes = fileset.convert(variants["row"].to_numpy(), eligible.kept)
     study = Study(
-        genotypes=fileset.genotypes.select_variants(variants["row"].to_numpy()),
+        genotypes=genotypes,
         variants=variants,
         samples=fileset.samples,
         sex=fileset.sex,
@@ -130,28 +137,30 @@ def _as_list(names: Names | None) -> list[str | int] | None:
 
 
 def _sample_tables(
-    fileset: Fileset, keep: TableLike, pheno: TableLike, covar: TableLike
+    samples: pl.DataFrame, keep: TableLike, pheno: TableLike, covar: TableLike
 ) -> dict[str, SampleTable]:
     """The tables that were given, by flag."""
     if keep is not None and not isinstance(keep, str | os.PathLike) and np.ndim(keep) < 2:
         keep = {"IID": list(dict.fromkeys(map(str, keep)))}
     given = {"keep": keep, "pheno": pheno, "covar": covar}
     return {
-        f"--{name}": sample_table(table, fileset.samples, name, name.upper())
+        f"--{name}": sample_table(table, samples, name, name.upper())
         for name, table in given.items()
         if table is not None
     }
 
 
 def _traits(
-    fileset: Fileset, pheno: SampleTable | None, names: Names | None, coding: Coding
+    own: SampleTable, pheno: SampleTable | None, names: Names | None, coding: Coding
 ) -> list[Trait]:
+    if not pheno and not own.columns:
+        raise InputError(f"{own.source} holds no trait. Give one with --pheno.")
     if pheno and names is _UNCHOSEN and len(pheno.columns) > 1:
         raise InputError(
             f"{pheno.source} has several traits. Choose one with --pheno-name (trait in "
             f"Python): {listed((column.name for column in pheno.columns), 20)}."
         )
-    table = pheno or fileset.traits
+    table = pheno or own
     plink_coded = pheno is None and len(table.columns) == 1
     columns = table.select(_as_list(names)).columns
     return [parse_trait(table, column, coding, plink_coded) for column in columns]
@@ -162,7 +171,7 @@ def _eligible_samples(tables: dict[str, SampleTable], count: int) -> tuple[Tally
     for flag, table in tables.items():
         tally.leave_out(~table.has_row(), f"not in {flag}")
         if table.extra_rows:
-            notes.append(f"{table.extra_rows:,} samples of {flag} are not in the .fam.")
+            notes.append(f"{table.extra_rows:,} samples of {flag} have no genotypes.")
     return tally, notes
 
 
@@ -178,20 +187,22 @@ def _chosen_variants(
         wanted = variants["chromosome"].is_in(list(chosen_chromosomes(choices, autosomes)))
         if not wanted.any():
             present = listed(variants["chromosome"].unique(maintain_order=True), 30)
-            raise InputError(f"No variant is on --chr {listed(choices)}. The .bim has {present}.")
+            raise InputError(f"No variant is on --chr {listed(choices)}. The file has {present}.")
         tally.leave_out(~wanted.to_numpy(), "not on --chr")
     if extract is not None:
         ids = _listed_ids(extract)
         wanted = variants["file_id"].is_in(ids) | variants["variant_id"].is_in(ids)
         if not wanted.any():
             raise InputError(
-                f"--extract has no variant in common with the .bim. It has "
-                f"{listed(ids, 3) or 'none'}; the .bim has {listed(variants['file_id'], 3)}."
+                f"--extract has no variant in common with the genotypes. It has "
+                f"{listed(ids, 3) or 'none'}; they have {listed(variants['file_id'], 3)}."
             )
         tally.leave_out(~wanted.to_numpy(), "not in --extract")
         found = variants.filter(wanted)
         if absent := len(set(ids).difference(found["file_id"], found["variant_id"])):
-            notes.append(f"{absent:,} IDs of --extract are not in the .bim.")
+            notes.append(f"{absent:,} IDs of --extract have no genotypes.")
+    if "multiallelic" in variants:
+        tally.leave_out(variants["multiallelic"].to_numpy(), "with more than two alleles")
     tally.require(1, "variants")
     if renamed := (variants["variant_id"] != variants["file_id"]).sum():
         notes.append(f"{renamed:,} variant IDs repeat or are '.', and get position and alleles.")

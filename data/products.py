@@ -2,7 +2,8 @@
 
 This is all that a collapsed likelihood needs of genotypes, so nothing above it reads a call.
 A loaded locus is two columns, its indicators of heterozygotes and of minor homozygotes, in which
-missing calls take their latent values. Every term is a combination of the two.
+missing and uncertain calls take their latent values.
+Every term is a combination of the two.
 """
 
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +26,7 @@ from .planes import (
     load_planes,
     sum_rows,
 )
+from .uncertain import CERTAINTY, UncertainCalls, Weights, chances_of, entries_of, sample_in
 
 if TYPE_CHECKING:
     from .cohort import Cohort
@@ -47,8 +49,9 @@ class Shrinkage(NamedTuple):
 class Design(NamedTuple):
     """A cohort, for compiled code. M projects out the columns that have a flat prior."""
 
-    calls: PackedCalls
-    counts: Array  # (variants, 4), as in Cohort
+    calls: PackedCalls  # An uncertain call is missing here,
+    uncertain: UncertainCalls  # and has its prior here.
+    counts: Array  # (variants, 4): the frequencies of 0, 1 and 2 copies, as weights; latent calls
     lanes: Array  # each sample's row of `matrix`
     matrix: Array  # M times the response, then the flat columns, then the shrunk ones
     projection: Array  # the response's product with each column of `matrix`: y'My, then Q'y
@@ -86,11 +89,15 @@ def response_products(population: "Population", width: int) -> tuple[Array, Shri
 def make_design(
     cohort: "Cohort", *, fixed_response: bool, tabulate: bool = True, threads: int | None = None
 ) -> Design:
-    genotypes, columns = cohort.genotypes, response_columns(cohort)
+    genotypes, columns = cohort.genotypes.certain, response_columns(cohort)
     sums = genotypes.class_sums(columns, threads) if tabulate else np.empty((0, 2, 0))
-    counts, matrix = np.ascontiguousarray(cohort.counts, np.int64), genotypes.spread(columns)
+    counts = cohort.expected_counts
+    if cohort.genotypes.uncertainty:
+        counts = counts * [CERTAINTY, CERTAINTY, CERTAINTY, 1]  # Whole numbers again.
+    calls = genotypes.calls, cohort.genotypes.uncertain_calls
+    counts, matrix = np.ascontiguousarray(counts, np.int64), genotypes.spread(columns)
     products = response_products(cohort, matrix.shape[1])
-    return Design(genotypes.calls, counts, genotypes.lanes, matrix, *products, sums, fixed_response)
+    return Design(*calls, counts, genotypes.lanes, matrix, *products, sums, fixed_response)
 
 
 def empty_columns(design: Design, slots: int) -> Columns:
@@ -138,14 +145,30 @@ def draw_call(none: float, one: float, two: float) -> int:
     return np.int64(position >= none) + np.int64(position >= none + one)
 
 
+@inlined
+def prior_of_call(
+    design: Design, variant: int, lane: int, entries: tuple[int, int]
+) -> tuple[Weights, tuple[int, int]]:
+    """A latent call's prior weights, and what is left of `entries_of` for the later calls."""
+    table, (entry, stop), sample = design.uncertain, entries, sample_in(lane)
+    while entry < stop and table.samples[entry] < sample:
+        entry += 1
+    if entry < stop and table.samples[entry] == sample:
+        return chances_of(table, entry, design.calls.flipped[variant]), (entry + 1, stop)
+    counts = design.counts
+    return (counts[variant, 0], counts[variant, 1], counts[variant, 2]), (entry, stop)
+
+
 @inner
 def load_locus(design: Design, columns: Columns, slot: int, variant: int) -> None:
     """Load a variant, and draw its missing calls from their prior."""
-    planes, counts = columns.planes[slot], design.counts[variant]
+    planes = columns.planes[slot]
     load_planes(design.calls, variant, planes)
-    if counts[3]:
+    if design.counts[variant, 3]:
+        entries = entries_of(design.calls, design.uncertain, variant)
         for index in range(list_missing(planes, columns.lanes)):
-            set_call(planes, columns.lanes[index], draw_call(counts[0], counts[1], counts[2]))
+            prior, entries = prior_of_call(design, variant, columns.lanes[index], entries)
+            set_call(planes, columns.lanes[index], draw_call(prior[0], prior[1], prior[2]))
 
 
 @inner

@@ -12,6 +12,7 @@ from .errors import InputError
 from .tables import MISSING_WORDS, Column, PathLike, Rows, listed, read_rows
 
 MOST_TITLE_LINES = 50
+NO_FAMILY = ""  # the FID of every sample, in a format that has only one ID
 
 
 @dataclass(frozen=True)
@@ -91,10 +92,14 @@ def check_ids(ids: Sequence[Column], context: str = "") -> None:
 def join(ids: Sequence[Column], values: Sequence[Column], samples: pl.DataFrame) -> SampleTable:
     """Match rows to `samples` by IID, or by FID and IID."""
     source = ids[0].source
+    if len(ids) == 2 and (samples["FID"] == NO_FAMILY).all():
+        # PLINK exports the two IDs as one, joined by an underscore.
+        joined = replace(ids[1], cells=ids[0].cells + "_" + ids[1].cells)
+        ids = [max(ids[1], joined, key=lambda column: _matches(column, samples))]
     known = _keys([samples["FID"], samples["IID"]][-len(ids) :])
     if len(ids) == 1 and (shared := known.is_duplicated()).any():
         raise InputError(
-            f"{source} has no FID column, but the .fam has the same IID in several families "
+            f"{source} has no FID column, but the genotypes have the same IID in several families "
             f"({listed(known.filter(shared).unique(maintain_order=True))}). Add an FID column."
         )
     position_of = {key: position for position, key in enumerate(known)}
@@ -107,9 +112,9 @@ def join(ids: Sequence[Column], values: Sequence[Column], samples: pl.DataFrame)
             advice = "Only the FIDs differ: correct them, or remove that column to join by IID."
         raise InputError(
             f"{source} has no sample in common with the genotypes. It has "
-            f"{listed(given, 3) or 'no rows'}; the .fam has {listed(known, 3)}. {advice}"
+            f"{listed(given, 3) or 'no rows'}; they have {listed(known, 3)}. {advice}"
         )
-    check_ids(ids, f" The .fam has {listed(known, 3)} (one line each).")
+    check_ids(ids, f" The genotypes have {listed(known, 3)} (once each).")
     columns = [column.take(rows) for column in values]
     return SampleTable(source, columns, positions[rows], len(samples), len(given) - len(rows))
 

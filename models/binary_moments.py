@@ -3,6 +3,9 @@
 A class's likelihood depends on its samples only through their fitted probabilities. So each sample
 is shared between the two nearest of a few nodes, in a way that keeps its probability, and a
 variant becomes a small table that one pass over the packed calls fills.
+
+An uncertain call is shared between the classes. The table then has the score of the expected
+codings, and `gram` has their information, to which `analysis.scan_binary` rescales it.
 """
 
 import math
@@ -15,9 +18,11 @@ from scipy.special import expit
 from ..data.cohort import Cohort
 from ..data.compiled import Array, map_blocks
 from ..data.errors import InputError
+from ..data.expected_codings import class_counts, expected_class_sums, expected_indicators
 from ..data.tables import listed
+from ..data.uncertain import CERTAINTY
 from .background import Decorrelator
-from .mixed_moments import DENSE_TASK, gram_under, indicators
+from .mixed_moments import DENSE_TASK, gram_under
 
 LOGISTIC_VARIANCE = math.pi**2 / 3
 _MOST_STEPS, _TOLERANCE, _MOST_LOG_ODDS = 200, 1e-7, 25.0
@@ -83,6 +88,7 @@ class BinaryMoments(NamedTuple):
     samples: Array  # (variants, 3, nodes)
     odds: Array  # (nodes,)
     gram: Array  # (variants, 3): the scores' covariance, given the covariates and any background
+    from_dosages: Array  # as in `Moments`
 
 
 def binary_moment_blocks(
@@ -96,17 +102,19 @@ def binary_moment_blocks(
     columns = np.column_stack([cohort.trait, white.roots**2, shares, *covariates])
     for start in variants[::_BLOCK]:
         block = np.arange(start, min(start + _BLOCK, variants.stop))
-        counts = np.array(cohort.counts[block], np.int64, order="C")
-        sums = _three_class_sums(cohort, block, columns, threads) * (counts[:, :3, None] > 0)
+        counts = class_counts(cohort, block)
+        sums, excess = _three_class_sums(cohort, block, columns, white.roots**2, threads)
+        sums *= counts[:, :3, None] > 0
         cases, variances, samples, along = np.split(sums, [1, 2, 2 + len(nodes)], axis=2)
         variances = variances[:, :, 0]
         means = variances[:, 1:] / np.maximum(variances.sum(axis=1, keepdims=True), 1e-300)
         if precision is None:
-            gram = _gram(variances, means, along)
+            gram = _gram(variances, means, along) - excess
         else:
             gram = _mixed_gram(cohort, block, means, precision, threads)
-        cases = np.rint(cases[:, :, 0])
-        yield start, BinaryMoments(counts, cases, np.maximum(samples, 0), np.exp(nodes), gram)
+        cases, samples = np.rint(cases[:, :, 0] * CERTAINTY) / CERTAINTY, np.maximum(samples, 0)
+        from_dosages = cohort.genotypes.select_variants(block).from_dosages
+        yield start, BinaryMoments(counts, cases, samples, np.exp(nodes), gram, from_dosages)
 
 
 def _nodes(log_odds: Array) -> tuple[Array, Array]:
@@ -123,16 +131,16 @@ def _nodes(log_odds: Array) -> tuple[Array, Array]:
 
 
 def _three_class_sums(
-    cohort: Cohort, variants: Array, columns: Array, threads: int | None
-) -> Array:
-    """(variants, 3, columns). Only a variant with missing calls needs its major class summed."""
+    cohort: Cohort, variants: Array, columns: Array, weights: Array, threads: int | None
+) -> tuple[Array, Array]:
+    """(variants, 3, columns), and the excess. Only missing calls need the major class summed."""
     genotypes = cohort.genotypes.select_variants(variants)
-    minor = genotypes.class_sums(columns, threads)
+    minor, excess = expected_class_sums(genotypes, columns, weights, threads)
     major = columns.sum(axis=0) - minor.sum(axis=1)
     if (incomplete := cohort.counts[variants, 3] > 0).any():
         flipped = genotypes.flip(incomplete).select_variants(incomplete)
-        major[incomplete] = flipped.class_sums(columns, threads)[:, 1]
-    return np.concatenate([major[:, None], minor], axis=1)
+        major[incomplete] = expected_class_sums(flipped, columns, weights, threads)[0][:, 1]
+    return np.concatenate([major[:, None], minor], axis=1), excess
 
 
 def _gram(variances: Array, means: Array, along: Array) -> Array:
@@ -153,8 +161,8 @@ def _mixed_gram(
     """`_gram`, for a P that is not diagonal."""
 
     def part(start: int, stop: int) -> Array:
-        copies = cohort.genotypes.copies(variants[start:stop])
-        centred = (indicators(copies) - means[start:stop].T[:, :, None]) * (copies.T >= 0)
+        classes, uncalled = expected_indicators(cohort.genotypes, variants[start:stop])
+        centred = (classes - means[start:stop].T[:, :, None]) * ~uncalled
         return gram_under(precision, centred)[0]
 
     return np.concatenate(map_blocks(part, len(variants), threads, DENSE_TASK))

@@ -109,7 +109,7 @@ def mean_coding_variance(space: Space) -> float:
 
 def coding_variances(space: Space) -> Array:
     """For each variant, the variances of its candidates' terms, summed, and averaged over types."""
-    counts, layout = space.cohort.counts, space.layout
+    counts, layout = space.cohort.expected_counts, space.layout
     frequencies = counts[:, 1:3] / counts[:, :3].sum(axis=1, keepdims=True)
     variances = np.empty(len(counts))
     for rare in (0, 1):

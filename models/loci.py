@@ -51,6 +51,7 @@ class Loci(Declared):
         P(loci | k) = prod(w_j) / e_k(w)      w = exp(log_weight), or 1: then 1 / C(p, k)
         types ~ Dirichlet-multinomial(type_weights), or Categorical(type_probabilities)
         missing calls ~ the SNP's observed genotype frequencies
+        uncertain calls ~ their imputed probabilities
 
     Any argument that is a number may be a PyMC variable instead.
 

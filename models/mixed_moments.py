@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 
 from ..data.cohort import Cohort
 from ..data.compiled import Array, map_blocks
+from ..data.expected_codings import class_counts, expected_indicators
 from .background import Decorrelator
 from .moments import NEGLIGIBLE, Moments
 
@@ -29,11 +30,6 @@ def restricted_deviance(cohort: Cohort, covariance: Array) -> float:
     residuals = white.fit(cohort.residualise(cohort.trait))[1]
     contrasts = cohort.sample_count - cohort.basis.shape[1]
     return contrasts * np.log(residuals @ residuals) + white.log_determinant
-
-
-def indicators(copies: Array) -> Array:
-    """(2, variants, samples): heterozygotes and minor homozygotes."""
-    return (np.array([1, 2], np.int8)[:, None, None] == copies.T).astype(float, order="C")
 
 
 def gram_under(precision: Array, classes: Array) -> tuple[Array, Array]:
@@ -57,22 +53,22 @@ def _block(
 ) -> Moments:
     size, traits = len(variants), len(responses.total)
     out = Moments(
-        counts=np.array(cohort.counts[variants], np.int64, order="C"),
+        counts=class_counts(cohort, variants),
         freedom=np.full(size, cohort.sample_count - cohort.basis.shape[1]),
         gram=np.empty((size, 3)),
         products=np.empty((traits, size, 2)),
         total=np.repeat(responses.total[:, None], size, axis=1),
         mean=np.zeros((traits, size)),  # Only the literal prior reads it.
+        from_dosages=cohort.genotypes.select_variants(variants).from_dosages,
     )
     informative = precision.diagonal() > NEGLIGIBLE
 
     def fill(start: int, stop: int) -> None:
-        copies = cohort.genotypes.copies(variants[start:stop])
-        classes = indicators(copies)
+        classes, uncalled = expected_indicators(cohort.genotypes, variants[start:stop])
         out.gram[start:stop], weighted = gram_under(precision, classes)
         out.products[:, start:stop] = (classes @ responses.products).T
         for at in np.flatnonzero(out.counts[start:stop, 3]):
-            if len(missing := np.flatnonzero((copies[:, at] < 0) & informative)):
+            if len(missing := np.flatnonzero(uncalled[at] & informative)):
                 columns = np.hstack([weighted[:, at, missing].T, responses.products[missing]])
                 _remove_samples(precision[np.ix_(missing, missing)], columns, start + at, out)
 

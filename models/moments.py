@@ -3,7 +3,7 @@
 Z holds a variant's indicators of heterozygotes and minor homozygotes, and M projects out the
 intercept and covariates among the samples that are called at that variant. The covariates' basis Q
 is orthonormal over all samples and the traits are residuals, so only the missing samples are
-needed to correct Q'Q = I, Q'y = 0 and y'y.
+needed to correct Q'Q = I, Q'y = 0 and y'y. An uncertain call's indicators are its probabilities.
 """
 
 import math
@@ -15,6 +15,8 @@ import numpy as np
 from ..data.class_sums import sum_classes
 from ..data.cohort import Cohort
 from ..data.compiled import Array, available_threads, inlined, inner, kernel, map_blocks
+from ..data.expected_codings import class_counts, sum_expected_classes
+from ..data.genotypes import Genotypes
 from ..data.planes import (
     MISSING,
     PackedCalls,
@@ -52,12 +54,13 @@ class Design(NamedTuple):
 class Moments(NamedTuple):
     """A block of variants, each among its own called samples."""
 
-    counts: Array  # (variants, 4), as in a cohort
+    counts: Array  # (variants, 4), as in a cohort; expected ones if calls are uncertain
     freedom: Array  # (variants,): called samples less the covariates' rank
     gram: Array  # (variants, 3): Z'MZ
     products: Array  # (traits, variants, 2): Z'My
     total: Array  # (traits, variants): y'My, or 0 where the covariates explain the trait
     mean: Array  # (traits, variants): of y
+    from_dosages: Array  # (variants,): whether only the additive model is supported
 
 
 def moment_blocks(
@@ -66,14 +69,14 @@ def moment_blocks(
     """Each block's first variant and its moments, for a (samples, traits) matrix."""
     design, size = Design.of(cohort, traits), TASK * max(4, threads or available_threads())
     for start in range(0, cohort.variant_count, size):
-        counts = np.array(cohort.counts[start : start + size], np.int64, order="C")
-        yield start, _block(cohort.genotypes.calls, design, start, counts, threads)
+        counts = class_counts(cohort, slice(start, start + size))
+        yield start, _block(cohort.genotypes, design, start, counts, threads)
 
 
 def _block(
-    calls: PackedCalls, design: Design, first: int, counts: Array, threads: int | None
+    genotypes: Genotypes, design: Design, first: int, counts: Array, threads: int | None
 ) -> Moments:
-    variants, traits = len(counts), len(design.total)
+    calls, variants, traits = genotypes.calls, len(counts), len(design.total)
     moments = Moments(
         counts=counts,
         freedom=np.empty(variants, np.int64),
@@ -81,13 +84,19 @@ def _block(
         products=np.empty((traits, variants, 2)),
         total=np.empty((traits, variants)),
         mean=np.empty((traits, variants)),
+        from_dosages=genotypes.select_variants(first + np.arange(variants)).from_dosages,
     )
 
     def fill(start: int, stop: int) -> None:
         sums = sum_classes(calls, design.matrix, first + start, first + stop)
         _project(calls, design, first, start, sums, moments)
 
-    map_blocks(fill, variants, threads, TASK)
+    def fill_expected(start: int, stop: int) -> None:
+        sums, excess = sum_expected_classes(genotypes, design.matrix, first + start, first + stop)
+        _project(calls, design, first, start, sums, moments)
+        moments.gram[start:stop] -= excess
+
+    map_blocks(fill_expected if genotypes.uncertainty else fill, variants, threads, TASK)
     return moments
 
 

@@ -75,10 +75,11 @@ def _members(space: Space, state: Array) -> Members:
     entries = state[state[:, ROW] != EMPTY]
     variants = space.layout.variant_of_row[entries[:, ROW]].astype(np.int64)
     log_calls = 0.0
-    for entry, counts in zip(entries, space.cohort.counts[variants], strict=True):
-        if counts[3]:
+    for entry, variant in zip(entries, variants, strict=True):
+        if space.cohort.expected_counts[variant, 3]:
+            chances = np.choose(space.latent_calls(entry), space.call_priors(variant).T)
             with np.errstate(divide="ignore"):
-                log_calls += np.log(counts[space.latent_calls(entry)] / counts[:3].sum()).sum()
+                log_calls += np.log(chances).sum()
     return Members(variants, entries[:, TYPE].astype(np.int64), np.array(log_calls))
 
 
@@ -111,7 +112,7 @@ def look_up_terms(space: Space, state: Array) -> Terms:
 def term_matrix(space: Space, state: Array) -> Array:
     """X itself: (samples, terms), with the state's latent calls."""
     terms = list_terms(space, state)
-    copies = space.cohort.genotypes.copies(terms.variants)
+    copies = space.cohort.genotypes.certain.copies(terms.variants)
     for column, entry in zip(copies.T, state[terms.slots], strict=True):
         column[column < 0] = space.latent_calls(entry)
     return (copies == 1) * terms.codings[:, 0] + (copies == 2) * terms.codings[:, 1]

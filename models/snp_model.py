@@ -27,7 +27,7 @@ _FLAT_WIDTH = 100.0
 class _Snp(NamedTuple):
     """The samples that are called at a variant."""
 
-    copies: Array
+    classes: Array  # (samples, 2): the probabilities of one and of two copies
     trait: Array
     basis: Array  # orthonormal, the intercept first
     unit: float  # the residual standard deviation of the trait
@@ -62,6 +62,11 @@ def snp_model(
         raise InputError(f"There is no model {model!r}. Use one of {', '.join(TERMS)}.")
     prior = prior or ScanPrior()
     snp = _called_samples(cohort, variant)
+    if (
+        model not in ("null", "additive")
+        and cohort.genotypes.from_dosages[_position(cohort, variant)]
+    ):
+        raise InputError(f"Variant {variant} has only dosages. Use the additive model.")
     unit = 1.0 if prior.literal else snp.unit
     codings = np.array([CODINGS[term] for term in TERMS[model]]).reshape(-1, 2).T
 
@@ -77,7 +82,7 @@ def snp_model(
             )
             effects = codings @ beta
             pm.Deterministic("polynomial", np.linalg.inv(CLASS_EFFECTS) @ effects)
-        genetic = np.equal.outer(snp.copies, [1, 2]).astype(float) @ effects
+        genetic = snp.classes @ effects
         baseline = _baseline(snp, prior, model, effects, genetic, sigma)
         likelihood("trait", mu=baseline + genetic, sigma=sigma, observed=snp.trait)
     return declared
@@ -114,15 +119,16 @@ def _baseline(
 
 
 def _called_samples(cohort: Cohort, variant: str | int) -> _Snp:
-    copies = cohort.genotypes.copies(np.array([_position(cohort, variant)]))[:, 0]
-    called = copies >= 0
-    if len(np.unique(copies[called])) < 2:
+    probabilities = cohort.genotypes.probabilities(_position(cohort, variant))
+    called = probabilities.any(axis=1)
+    if len(np.unique(probabilities[called], axis=0)) < 2:
         raise InputError(f"Variant {variant} does not vary among the samples. Choose another.")
     trait, basis = cohort.trait[called], covariate_basis(cohort.covariates[called])
     residuals, freedom = trait - basis @ (basis.T @ trait), len(trait) - basis.shape[1]
     if freedom < 2:
         raise InputError(f"Variant {variant} has too few calls for the covariates. Choose another.")
-    return _Snp(copies[called], trait, basis, float(np.sqrt(residuals @ residuals / freedom)))
+    unit = float(np.sqrt(residuals @ residuals / freedom))
+    return _Snp(probabilities[called, 1:], trait, basis, unit)
 
 
 def _position(cohort: Cohort, variant: str | int) -> int:

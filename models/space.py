@@ -104,11 +104,12 @@ class Space(ModelSpace):
         self.cohort, self.pseudo, self.variant_count = cohort, pseudo, cohort.variant_count
         self.types = PSEUDO_TYPES if pseudo else _checked(types)
         self.kinds = tuple(kind for kind in CODINGS if kind in "".join(self.types))
-        self.rare = additive_only(cohort.counts, min_genotype_count)
+        self.min_genotype_count, counts = min_genotype_count, cohort.expected_counts
+        self.rare = additive_only(counts, min_genotype_count) | cohort.genotypes.from_dosages
         found = np.unique(self.rare)
         names = {self._reported(name, rare) for name in self.types for rare in found}
         self.reported_types = tuple(name for name in TYPES if name in names)
-        self.call_words = -(-int(cohort.counts[:, 3].max()) // CALLS_PER_WORD)
+        self.call_words = -(-int(counts[:, 3].max()) // CALLS_PER_WORD)
         super().__init__(min(slots, cohort.variant_count), CALLS + self.call_words)
         self.layout = self._layout()
         self.candidates = int(self.layout.multiplicity.sum())
@@ -160,13 +161,23 @@ class Space(ModelSpace):
 
     def latent_calls(self, entry: Array) -> Array:
         """The copies that one slot gives its locus's missing calls, in the samples' order."""
-        missing = self.cohort.counts[self.layout.variant_of_row[entry[ROW]], 3]
-        return unpack_calls(entry[CALLS:], missing)
+        latent = self.cohort.expected_counts[self.layout.variant_of_row[entry[ROW]], 3]
+        return unpack_calls(entry[CALLS:], int(latent))
+
+    def call_priors(self, variant: int) -> Array:
+        """(latent calls, 3): an uncertain call's probabilities, or else the SNP's frequencies."""
+        genotypes, counts = self.cohort.genotypes, self.cohort.expected_counts[variant]
+        frequencies = counts[:3] / counts[:3].sum()
+        if not genotypes.uncertainty:
+            return np.broadcast_to(frequencies, (counts[3], 3))
+        given = genotypes.probabilities(variant)
+        given = given[given.max(axis=1) < 1]
+        return np.where(given.any(axis=1, keepdims=True), given, frequencies)
 
     def draw_calls(self, variant: int, rng: np.random.Generator) -> Array:
-        """A variant's missing calls, drawn from their prior: its observed frequencies."""
-        counts = self.cohort.counts[variant]
-        return rng.choice(3, counts[3], p=counts[:3] / counts[:3].sum())
+        """A variant's latent calls, drawn from their prior."""
+        below = self.call_priors(variant)[:, :2].cumsum(axis=1)
+        return (rng.random((len(below), 1)) >= below).sum(axis=1)
 
     @cached_property
     def _workspace(self) -> tuple[Design, Columns, Layout]:

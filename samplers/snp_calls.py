@@ -7,11 +7,13 @@ from ..data.products import (
     call_at,
     draw_call,
     list_missing,
+    prior_of_call,
     set_call,
     subtract_effects,
     take_products,
     write_latent_calls,
 )
+from ..data.uncertain import entries_of
 from ..models.space import CALLS, ROW, load_entry
 from .chain import Chain
 from .effects import Effects, draw_effects, start_residual
@@ -60,17 +62,19 @@ def update_missing_calls(chain: Chain, effects: Effects) -> None:
     fill_residual(chain, effects, np.bool_(True))
     spread = 2 * effects.variance[0]
     for slot in range(included.size[0]):
-        planes, counts = columns.planes[slot], chain.design.counts[included.variant[slot]]
+        planes, variant = columns.planes[slot], included.variant[slot]
+        entries = entries_of(chain.design.calls, chain.design.uncertain, variant)
         means = (0.0, effects.genotypes[slot, 0], effects.genotypes[slot, 1])
         for index in range(list_missing(planes, columns.lanes)):
             lane = np.int64(columns.lanes[index])
+            prior, entries = prior_of_call(chain.design, variant, lane, entries)
             rest = residual[lane] + means[call_at(planes, lane)]
             misfits = (rest**2, (rest - means[1]) ** 2, (rest - means[2]) ** 2)
             least = misfits[call_at(planes, lane)]
             copies = draw_call(
-                counts[0] * np.exp(min((least - misfits[0]) / spread, 300.0)),
-                counts[1] * np.exp(min((least - misfits[1]) / spread, 300.0)),
-                counts[2] * np.exp(min((least - misfits[2]) / spread, 300.0)),
+                prior[0] * np.exp(min((least - misfits[0]) / spread, 300.0)),
+                prior[1] * np.exp(min((least - misfits[1]) / spread, 300.0)),
+                prior[2] * np.exp(min((least - misfits[2]) / spread, 300.0)),
             )
             set_call(planes, lane, copies)
             residual[lane] = rest - means[copies]

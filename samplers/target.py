@@ -3,7 +3,7 @@
 import threading
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -116,13 +116,16 @@ class Target:
     def __getstate__(self) -> dict[str, Any]:
         """The genotypes travel as a path, and compiled code is rebuilt on arrival."""
         state = {name: value for name, value in vars(self).items() if name != "_callback"}
-        packed = isinstance(self.design, Design)
-        return state | {"design": self.design._replace(calls=None)} if packed else state
+        if isinstance(self.design, Design):
+            state["design"] = cast(Any, self.design)._replace(calls=None, uncertain=None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if isinstance(self.design, Design):
-            self.design = self.design._replace(calls=self.space.cohort.genotypes.calls)
+            genotypes = self.space.cohort.genotypes
+            calls, uncertain = genotypes.certain.calls, genotypes.uncertain_calls
+            self.design = self.design._replace(calls=calls, uncertain=uncertain)
 
     @cached_property
     def _callback(self) -> Any:

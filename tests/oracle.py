@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 from math import comb, factorial, prod
 
 import numpy as np
@@ -46,8 +47,14 @@ def calls_of(cohort):
     return cohort.genotypes.copies(np.arange(cohort.variant_count))
 
 
+@lru_cache(maxsize=8)
+def chances_of(cohort):
+    """(variants, samples, 3): genotype probabilities, all 0 for a missing call."""
+    return np.array([cohort.genotypes.probabilities(at) for at in range(cohort.variant_count)])
+
+
 def is_rare(cohort, min_count):
-    return (calls_of(cohort) == 2).sum(axis=0) < min_count
+    return (chances_of(cohort)[:, :, 2].sum(axis=1) < min_count) | cohort.genotypes.from_dosages
 
 
 def sets_prior(cohort, size, types, type_weights=None, type_probabilities=None, weight=None):
@@ -91,14 +98,17 @@ def arrangements(slots, loci):
 
 
 def completions(cohort, variants):
-    """Every way to fill these variants' missing calls, with its prior probability."""
-    copies = calls_of(cohort)[:, list(variants)]
-    holes = np.argwhere(copies.T < 0)
-    frequencies = [np.bincount(c[c >= 0], minlength=3) / (c >= 0).sum() for c in copies.T]
+    """Every way to fill these variants' missing and uncertain calls, with its prior probability."""
+    copies, chances = calls_of(cohort)[:, list(variants)], chances_of(cohort)[list(variants)]
+    holes = np.argwhere(chances.max(axis=2) < 1)
+    priors = [
+        chances[c, s] if chances[c, s].any() else chances[c].sum(axis=0) / chances[c].sum()
+        for c, s in holes
+    ]
     for values in itertools.product(range(3), repeat=len(holes)):
         filled = copies.copy()
         filled[holes[:, 1], holes[:, 0]] = values
-        yield filled, prod(frequencies[c][v] for (c, _), v in zip(holes, values, strict=True))
+        yield filled, prod(prior[v] for prior, v in zip(priors, values, strict=True))
 
 
 def design(cohort, loci, copies, min_count):
@@ -235,17 +245,18 @@ def table_mismatches(target, draws, exact, min_count=0, segments=25):
         variant_table(target, Trace(draws.take(part), None, {}), seed, 1)
         for seed, part in enumerate(parts)
     ]
-    rare, calls = is_rare(cohort, min_count), calls_of(cohort)
+    rare, counts = is_rare(cohort, min_count), chances_of(cohort).sum(axis=1)
 
     def reported(variant, name):
         return "A" if rare[variant] else "AH" if target.space.pseudo and name == "H" else name
 
     effects = np.einsum("m,mvc->vc", exact.probability, exact.effects)
     for variant in range(cohort.variant_count):
-        called = calls[calls[:, variant] >= 0, variant]
         expected = {
             "pip": exact.mean(lambda loci, v=variant: v in dict(loci)),
-            "beta": np.polyfit(called, np.r_[0, effects[variant]][called], 1)[0],
+            "beta": np.polyfit(range(3), np.r_[0, effects[variant]], 1, w=counts[variant] ** 0.5)[
+                0
+            ],
             "beta_dominance": effects[variant] @ (1, -0.5),
         }
         for name in {reported(variant, name) for name in target.space.types}:

@@ -50,7 +50,7 @@ def test_rows_are_joined_by_id_and_accounted_for(study):
     account = json.loads(json.dumps(cohort.accounting()))
     assert account["samples"] == {"read": 42, "kept": 37, "left_out": left_out}
     log = "\n".join(cohort.log_lines())
-    assert "37 kept of 42" in log and "1 samples of --pheno are not in the .fam" in log
+    assert "37 kept of 42" in log and "1 samples of --pheno have no genotypes" in log
 
 
 def without_fid(text):

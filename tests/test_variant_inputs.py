@@ -142,7 +142,7 @@ def test_sex_is_a_covariate_once_if_x_is_analysed(study):
     study.copies[0, 11] = 1
     assert "1 calls of males on X are heterozygous" in study.read().notes[0]
     set_column(study.fam, 4, [0] * 42)
-    assert "gives no sex" in study.read().notes[0]
+    assert "no sex is given" in study.read().notes[0]
 
 
 def test_an_empty_map_keeps_the_files_order(study):
@@ -198,7 +198,7 @@ def test_thresholds_keep_the_boundary(tmp_path):
 def test_extract(study):
     cohort = study.read(extract=write_rows(study.folder / "ids", [["rs7"], ["rs2"], ["rs99"]]))
     assert cohort.variants["variant_id"].to_list() == ["rs2", "rs7"]
-    assert cohort.notes == ("1 IDs of --extract are not in the .bim.",)
+    assert cohort.notes == ("1 IDs of --extract have no genotypes.",)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,213 @@
+"""Other formats' genotypes, packed one variant at a time into temporary files that are mapped."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib import import_module
+from itertools import batched
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from .compiled import Array, inlined, kernel
+from .errors import InputError
+from .fileset import UNKNOWN_SEX, variant_frame
+from .genotypes import Genotypes
+from .sample_tables import NO_FAMILY, SampleTable
+from .tables import PathLike, listed
+from .uncertain import CERTAINTY, UncertainCalls, Uncertainty
+
+NEARLY_CERTAIN = 0.99  # A genotype this probable is a hard call.
+_CODE_OF_COPIES, _MISSING_CODE = (3, 2, 0), 1
+_SITES_PER_FRAME = 2**16
+
+
+class Record(NamedTuple):
+    """One variant's calls, as float32. A sample that has probabilities needs no dosage."""
+
+    dosages: Array = np.empty(0, np.float32)  # copies of A1; NaN or negative if unknown
+    probabilities: Array = np.empty((0, 3), np.float32)  # of 0, 1, 2 copies; NaN or 0 if unknown
+
+
+class Site(NamedTuple):
+    chromosome: str
+    position: int
+    name: str
+    alleles: list[str]  # The second is counted, as A1.
+
+
+class Unconverted(NamedTuple):
+    """Like a `Fileset`, but its genotypes are read only once the variants have been chosen."""
+
+    records: Callable[[Array], Iterator[Record]]  # those of some ascending rows
+    variants: pl.DataFrame  # with a column `multiallelic`
+    samples: pl.DataFrame
+    sex: Array
+    traits: SampleTable
+
+    def convert(self, rows: Array, eligible: Array) -> Genotypes:
+        """These rows, in this order. Only `eligible` samples keep their probabilities."""
+        ascending = np.sort(rows)
+        genotypes = pack_records(self.records(ascending), eligible)
+        return genotypes.select_variants(np.searchsorted(ascending, rows))
+
+
+def library(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"Reading this format needs {module}, which cannot be imported ({error}). "
+            f"Install it with: pip install 'bayesloci[{extra}]'"
+        ) from None
+
+
+def existing_file(path: PathLike, advice: str) -> Path:
+    if not (found := Path(path).expanduser()).is_file():
+        raise InputError(f"{found} is not a file. {advice}")
+    return found.absolute()
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Name the file in a library's errors, which come in every class, even `Exception`."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"{path} cannot be read as {kind}: {str(error).strip().rstrip('.')}. "
+            "Check that it is whole, and in that format."
+        ) from None
+
+
+def site_frame(sites: Iterable[Site], autosomes: int, path: Path) -> pl.DataFrame:
+    """A file's variants, as `Unconverted` holds them."""
+    schema = {"chromosome": str, "position": int, "id": str, "A1": str, "A2": str, "alleles": int}
+    rows = (
+        (chromosome, position, name or ".", [*alleles, "."][1], alleles[0], len(alleles))
+        for chromosome, position, name, alleles in sites
+    )
+    parts = [pl.DataFrame(some, schema, orient="row") for some in batched(rows, _SITES_PER_FRAME)]
+    if not parts:
+        raise InputError(f"{path} has no variants.")
+    chromosome, position, name, first, second, alleles = pl.concat(parts, rechunk=True)
+    cm = np.zeros(len(name))
+    variants = variant_frame(
+        str(path), chromosome, position.to_numpy(), name, first, second, cm, autosomes
+    )
+    return variants.with_columns(multiallelic=alleles.gather(variants["row"]) > 2)
+
+
+def named_samples(names: list[str], path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+    """The samples, sexes and traits of a file that holds nothing but one ID for each."""
+    if not names:
+        raise InputError(f"{path} has no samples.")
+    samples = pl.DataFrame({"FID": NO_FAMILY, "IID": names})
+    if (repeats := samples["IID"].is_duplicated()).any():
+        repeated = listed(samples["IID"].filter(repeats).unique(maintain_order=True))
+        raise InputError(f"{path} repeats the sample {repeated}. Give each its own ID.")
+    traits = SampleTable(str(path), [], np.arange(len(names)), len(names))
+    return samples, np.full(len(names), UNKNOWN_SEX), traits
+
+
+def pack_records(records: Iterable[Record], eligible: Array) -> Genotypes:
+    """The files have no names, so they vanish with their maps, however the process ends."""
+    try:
+        with ExitStack() as stack:
+            files = [stack.enter_context(tempfile.TemporaryFile()) for _ in range(4)]
+            return _pack_into(files, records, eligible)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the converted genotypes to {tempfile.gettempdir()}: {error.strerror}. "
+            "Set TMPDIR to a folder with more room, or choose fewer with --chr or --extract."
+        ) from None
+
+
+def _pack_into(files: Sequence[IO[bytes]], records: Iterable[Record], eligible: Array) -> Genotypes:
+    likeliest_file, certain_file, samples_file, chances_file = files
+    count, width = len(eligible), -(-len(eligible) // 4)
+    packed = np.empty((2, width), np.uint8)
+    samples, chances = np.empty(count, np.uint32), np.empty((count, 2), np.uint16)
+    starts, from_dosages = [0], []
+    for record in records:
+        found, from_dosage = _pack(*record, eligible, packed, samples, chances)
+        if found and not starts[-1]:  # Until now, the two matrices were the same.
+            likeliest_file.seek(0)
+            shutil.copyfileobj(likeliest_file, certain_file)
+        starts.append(starts[-1] + found)
+        from_dosages.append(from_dosage)
+        likeliest_file.write(packed[0].data)
+        if starts[-1]:
+            certain_file.write(packed[1].data)
+            samples_file.write(samples[:found].tobytes())
+            chances_file.write(chances[:found].tobytes())
+    genotypes = Genotypes.whole(_mapped(likeliest_file, np.uint8, width), count, len(starts) - 1)
+    if not starts[-1]:
+        return genotypes
+    table = UncertainCalls(
+        np.array(starts), _mapped(samples_file, np.uint32), _mapped(chances_file, np.uint16, 2)
+    )
+    certain = _mapped(certain_file, np.uint8, width)
+    return replace(genotypes, uncertainty=Uncertainty(table, certain, np.array(from_dosages)))
+
+
+def _mapped(file: IO[bytes], dtype: type, *row: int) -> Array:
+    file.flush()
+    return np.asarray(np.memmap(file, dtype, "r")).reshape(-1, *row)
+
+
+@inlined
+def _whole_chances(some: float, two: float) -> tuple[int, int, int]:
+    """From the probabilities of at least one copy and of two, so that none can fall below 0."""
+    at_least_one, both = int(some * CERTAINTY + 0.5), int(two * CERTAINTY + 0.5)
+    return CERTAINTY - at_least_one, at_least_one - both, both
+
+
+@inlined
+def _call_of(dosages: Array, probabilities: Array, sample: int) -> tuple[int, int, int, bool]:
+    """A sample's chances of 0, 1 and 2 copies, all 0 if unknown, and whether a dosage gave them."""
+    if len(probabilities):
+        two = np.float64(probabilities[sample, 2])
+        some = two + probabilities[sample, 1]
+        total = some + probabilities[sample, 0]
+        if total > 0:
+            return (*_whole_chances(some / total, two / total), False)
+    if len(dosages) and dosages[sample] >= 0:
+        dosage = min(np.float64(dosages[sample]), 2.0)
+        return (*_whole_chances(min(dosage, 1.0), max(dosage - 1.0, 0.0)), True)
+    return 0, 0, 0, False
+
+
+@kernel
+def _pack(
+    dosages: Array,
+    probabilities: Array,
+    eligible: Array,
+    packed: Array,
+    samples: Array,
+    chances: Array,
+) -> tuple[int, bool]:
+    """Pack the likeliest calls and the certain ones, and list the rest.
+
+    Returns their number, and whether any of them came from a dosage.
+    """
+    packed[:] = 0
+    found, from_dosages = 0, False
+    for sample in range(len(eligible)):
+        none, one, two, from_dosage = _call_of(dosages, probabilities, sample)
+        most = max(none, one, two)
+        # Ties go the same way whichever allele is counted.
+        copies = 1 if one == most or none == two else 0 if none == most else 2
+        likeliest = certain = _CODE_OF_COPIES[copies] if most else _MISSING_CODE
+        if 0 < most < int(NEARLY_CERTAIN * CERTAINTY) and eligible[sample]:
+            samples[found], chances[found, 0], chances[found, 1] = sample, one, two
+            found, from_dosages, certain = found + 1, from_dosages or from_dosage, _MISSING_CODE
+        packed[0, sample >> 2] |= likeliest << 2 * (sample & 3)
+        packed[1, sample >> 2] |= certain << 2 * (sample & 3)
+    return found, from_dosages
