@@ -16,6 +16,7 @@ from bayesloci.analysis.predictive import without_samples
 from bayesloci.analysis.sensitivity import sensitivity_table
 from bayesloci.closing import closing_lines
 from bayesloci.models.ops import term_matrix
+from bayesloci.reporting import page_of
 from bayesloci.samplers.graph import find_declaration
 
 COHORT, FACTOR = related_cohort(variants=3, covariates=1)
@@ -94,3 +95,11 @@ def test_the_bayes_factor_matches_quadrature(learned):
 def test_the_closing_lines_split_the_heritability(learned):
     polygenic = bl.summary(learned[0])["heritability_polygenic"]["mean"]
     assert f"From the polygenic background: {polygenic:.3f}" in "\n".join(closing_lines(learned[0]))
+
+
+def test_the_report_does_not_warn_of_the_inflation_that_the_background_corrects(learned):
+    result = learned[0].copy()
+    result["quantiles"].attrs["inflation"] = 2.0
+    page = page_of(result)
+    assert not any("inflated" in line for line in page.verdict.lines)
+    assert any(section.heading == "Heritability" and section.parts for section in page.sections)

@@ -71,7 +71,9 @@ def fit_page(findings: FitFindings) -> Page:
         heritability_tile(summary),
         estimate_tile("Of which dominance", summary["heritability_dominance"], 3, 3),
     ]
-    banner = verdict(summary, inflation_warnings(findings))
+    # The least-squares tests ignore the relatedness for which a polygenic background corrects.
+    corrected = "heritability_polygenic" in summary
+    banner = verdict(summary, [] if corrected else inflation_warnings(findings))
     return Page("fit", findings.trait["name"], data_line(summary["data"]), banner, tiles, sections)
 
 
