@@ -1,6 +1,8 @@
 """BGEN, through the bgen library, with Oxford's .sample file."""
 
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,7 @@ _ID_TYPE, _TRAIT_TYPES, _COVARIATE_TYPES = "0", ("P", "B"), ("D", "C")
 def open_bgen(file: PathLike, sample: PathLike | None, autosomes: int) -> Unconverted:
     bgen = library("bgen", "bgen")
     path = existing_file(file, "--bgen takes a .bgen.")
-    with reading(path, "BGEN"), bgen.BgenReader(path, delay_parsing=True) as reader:
+    with _reader(bgen, path) as reader:
         count = reader.header.nsamples
         names = reader.samples if reader.header.has_sample_ids else None
         described = _samples(path, count, names, sample)
@@ -38,12 +40,25 @@ def open_bgen(file: PathLike, sample: PathLike | None, autosomes: int) -> Unconv
     def records(rows: Array) -> Iterator[Record]:
         wanted = np.zeros(len(variants), bool)
         wanted[rows] = True
-        with reading(path, "BGEN"), bgen.BgenReader(path, delay_parsing=True) as reader:
+        with _reader(bgen, path) as reader:
             for is_wanted, variant in zip(wanted, reader, strict=True):
                 if is_wanted:
                     yield Record(probabilities=_probabilities(variant, path))
 
     return Unconverted(records, variants, *described)
+
+
+@contextmanager
+def _reader(bgen: Any, path: Path) -> Iterator[Any]:
+    """The library logs to the root logger. Without a handler there, that would install one for
+    good, which would repeat every later message."""
+    root, handler = logging.getLogger(), logging.StreamHandler()
+    root.addHandler(handler)
+    try:
+        with reading(path, "BGEN"), bgen.BgenReader(path, delay_parsing=True) as reader:
+            yield reader
+    finally:
+        root.removeHandler(handler)
 
 
 def _site(variant: Any) -> Site:

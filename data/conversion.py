@@ -1,5 +1,6 @@
 """Other formats' genotypes, packed one variant at a time into temporary files that are mapped."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -80,9 +81,13 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
+        said = " ".join(
+            os.fsdecode(arg) if isinstance(arg, bytes) else str(arg) for arg in error.args
+        )
+        reason = f" ({said.strip().rstrip('.')})" if said.strip() else ""
         raise InputError(
-            f"{path} cannot be read as {kind}: {str(error).strip().rstrip('.')}. "
-            "Check that it is whole, and in that format."
+            f"{path} cannot be read as {kind}{reason}. "
+            "Check that it is whole and in that format, and that text has no blank lines."
         ) from None
 
 

@@ -33,7 +33,7 @@ def open_vcf(file: PathLike, autosomes: int) -> Unconverted:
             names = reader.samples
         described = named_samples(names, path)
         with closing(cyvcf2.VCF(str(path), samples=[])) as reader:
-            sites = (Site(line.CHROM, line.POS, line.ID, [line.REF, *line.ALT]) for line in reader)
+            sites = (_site(line, path) for line in reader)
             variants = site_frame(sites, autosomes, path)
 
     def records(rows: Array) -> Iterator[Record]:
@@ -45,6 +45,13 @@ def open_vcf(file: PathLike, autosomes: int) -> Unconverted:
                     yield _Line(line, path, names).record()
 
     return Unconverted(records, variants, *described)
+
+
+def _site(line: Any, path: Path) -> Site:
+    # htslib lets a line without REF through, and cyvcf2 would crash on reading its alleles.
+    if line.end <= line.start:
+        raise InputError(f"{path} has a line that is blank, or ends before REF. Remove it.")
+    return Site(line.CHROM, line.POS, line.ID, [line.REF, *line.ALT])
 
 
 class _Line:

@@ -1,5 +1,6 @@
 """Reading .pgen, VCF, BCF and BGEN."""
 
+import logging
 import pickle
 import shutil
 import subprocess
@@ -272,6 +273,30 @@ def test_sample_files_must_belong_to_their_genotypes(study):
     psam.write_text("".join(psam.read_text().splitlines(keepends=True)[:-1]))
     with pytest.raises(bl.InputError, match=r"cannot be read as the \.pgen of"):
         bl.read_pgen(prefix)
+
+
+def test_reading_a_bgen_leaves_logging_as_it_was(study, monkeypatch):
+    files = write_bgen(study, certain(study.copies))
+    monkeypatch.setattr(logging.getLogger(), "handlers", [])
+    bl.read_bgen(*files)
+    assert not logging.getLogger().handlers
+
+
+def test_a_vcf_with_part_of_a_line_is_refused(study, pheno):
+    vcf = hard_vcf(study)
+    text = vcf.read_text()
+    last = text.splitlines()[-1].split("\t")
+    for columns in range(12):
+        vcf.write_text(text + "\t".join(last[:columns]) + "\n")
+        with pytest.raises(bl.InputError, match=vcf.name):
+            bl.read_vcf(vcf, pheno=pheno)
+
+
+def test_a_vcf_field_must_be_declared(study, pheno):
+    vcf = write_vcf(study, ds_cells(certain(study.copies)), "DS")
+    vcf.write_text(vcf.read_text().replace("ID=DS", "ID=XX"))
+    with pytest.raises(bl.InputError, match="declare DS in the header"):
+        bl.read_vcf(vcf, pheno=pheno)
 
 
 def test_options_that_do_not_fit_are_refused(study):
