@@ -117,7 +117,7 @@ class DataOptions:
         from .data.plink import read_plink
         from .data.structure import with_structure
 
-        read = read_plink(self._prefix(), trait=self.pheno_name, threads=threads, **self._shared())
+        read = read_plink(self.source(), trait=self.pheno_name, threads=threads, **self._shared())
         return with_structure(self._prepared(read), self.structure, self.pcs, self.kinship, threads)
 
     def cohorts(
@@ -131,7 +131,7 @@ class DataOptions:
         from .data.structure import plan_structure
 
         read = read_plink_traits(
-            self._prefix(),
+            self.source(),
             traits=comma_list(self.pheno_name) or None,
             keep_uninformative=keep_uninformative,
             threads=threads,
@@ -153,7 +153,8 @@ class DataOptions:
             raise InputError("--sample goes with --bgen. Choose samples with --keep.")
         return given[0]
 
-    def _prefix(self) -> "Path | Opener":
+    def source(self) -> "Path | Opener":
+        """The genotypes, as `read_plink` takes them."""
         from .data.imputed import open_bgen, open_pgen, open_vcf
 
         path = self.path
