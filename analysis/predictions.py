@@ -10,7 +10,9 @@ from scipy.special import ndtr, stdtrit
 from ..data.compiled import Array, map_blocks
 from ..data.genotypes import Genotypes
 from ..data.markers import repeatable_algebra
-from .predictor import Predictor
+from ..data.uncertain import CERTAINTY
+from .groups import runs
+from .predictor import Predictor, term_covariances
 
 _UPPER = 0.975
 _BLOCK_SAMPLES, _BLOCK_VARIANTS = 1024, 1024
@@ -64,22 +66,55 @@ def _locus_matrices(predictor: Predictor) -> list[csr_array]:
 def _genetic_values(
     predictor: Predictor, loci: list[csr_array], genotypes: Genotypes, usable: Array
 ) -> _Value:
-    """A call that is missing takes the training samples' average, and so adds nothing."""
     samples, used = genotypes.sample_count, np.flatnonzero(usable)
     mean, drawn = np.zeros(samples), np.zeros((samples, len(predictor.loci)))
     unknown = np.full(samples, predictor.variance[~usable].sum())
     for start in range(0, len(used), _BLOCK_VARIANTS):
         some = used[start : start + _BLOCK_VARIANTS]
-        calls = genotypes.copies(start + np.arange(len(some)))
-        copies = (calls - predictor.centre[some, 0]) * (calls >= 0)
-        heterozygous = ((calls == 1) - predictor.centre[some, 1]) * (calls >= 0)
+        calls = genotypes.select_variants(start + np.arange(len(some)))
+        copies, heterozygous, doubt = _centred_terms(calls, predictor.centre[some])
         mean += copies @ (predictor.sparse[some, 0] + predictor.polygenic[some])
         mean += heterozygous @ predictor.sparse[some, 1]
-        unknown += (calls < 0) @ predictor.variance[some]
+        unknown += doubt @ predictor.variance[some]
         drawn += copies @ loci[0][some] + heterozygous @ loci[1][some]
         _, here, markers = np.intersect1d(some, predictor.markers, True, return_indices=True)
         drawn += copies[:, here] @ predictor.marker_deviations[markers]
     return _Value(mean, drawn - drawn.mean(axis=1, keepdims=True), unknown)
+
+
+def _centred_terms(genotypes: Genotypes, centre: Array) -> tuple[Array, Array, Array]:
+    """Each call's expected x - E x and h - E h, and the share of var(x) that it leaves unknown.
+
+    A missing call takes the training samples' average. The samples are a range of the source's.
+    """
+    calls = genotypes.copies(np.arange(genotypes.variant_count))
+    copies, heterozygous = (
+        (calls - centre[:, 0]) * (calls >= 0),
+        ((calls == 1) - centre[:, 1]) * (calls >= 0),
+    )
+    doubt = 1.0 * (calls < 0)
+    if genotypes.uncertainty:
+        sample, variant, expected = _uncertain_terms(genotypes)
+        copies[sample, variant], heterozygous[sample, variant] = (expected - centre[variant]).T
+        left, whole = term_covariances(expected)[0], term_covariances(centre)[0][variant]
+        doubt[sample, variant] = left / np.maximum(whole, left)
+    return copies, heterozygous, doubt
+
+
+def _uncertain_terms(genotypes: Genotypes) -> tuple[Array, Array, Array]:
+    """The sample and the variant of each uncertain call, and its expected x and h."""
+    starts, samples, chances = genotypes.uncertain_calls
+    first, stop = genotypes.samples[0], genotypes.samples[-1] + 1
+    ends = np.array([first, stop], samples.dtype)
+    spans = [
+        starts[row] + samples[starts[row] : starts[row + 1]].searchsorted(ends)
+        for row in genotypes.rows
+    ]
+    entries = runs(*np.transpose(spans))
+    variant = np.repeat(np.arange(len(spans)), np.diff(entries.offsets))
+    one, two = chances[entries.members].T / CERTAINTY
+    copies = np.where(genotypes.flipped[variant], 2 - one - 2 * two, one + 2 * two)
+    return samples[entries.members] - first, variant, np.column_stack([copies, one])
 
 
 def _with_covariates(predictor: Predictor, genetic: _Value, design: Array) -> _Value:
@@ -99,7 +134,8 @@ def _measurements(predictor: Predictor, value: _Value) -> dict[str, Array]:
 
 def _classes(predictor: Predictor, liability: _Value) -> dict[str, Array]:
     """The prediction is the expected level, which for a binary trait is the chance of a case."""
-    levels, cuts, cut_deviations = np.array(predictor.levels), predictor.cuts[0], predictor.cuts[1:]
+    levels = np.array(list(predictor.levels.values()))
+    cuts, cut_deviations = predictor.cuts[0], predictor.cuts[1:]
     drawn = liability.mean[:, None] + liability.deviations
     spread = np.sqrt(1 + liability.unknown)[:, None]
     below = [ndtr((cut - drawn) / spread).mean(axis=1) for cut in (cuts + cut_deviations).T]
@@ -110,7 +146,5 @@ def _classes(predictor: Predictor, liability: _Value) -> dict[str, Array]:
         name: levels[0] + ndtr(bound[:, None] - cuts) @ np.diff(levels)
         for name, bound in relative.interval("prediction").items()
     }
-    by_level = {
-        f"probability_{level:.15g}": chance for level, chance in zip(levels, chances, strict=True)
-    }
+    by_level = {f"probability_{name}": chances[at] for at, name in enumerate(predictor.levels)}
     return {"prediction": levels @ chances, **bounds, **by_level, "liability": liability.mean}

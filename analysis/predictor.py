@@ -52,7 +52,7 @@ class Predictor(NamedTuple):
     covariate_covariance: Array
     covariate_names: list[str]
     categories: dict[str, list[str]]
-    levels: list[float]  # of a binary or ordinal trait
+    levels: dict[str, float]  # of a binary or ordinal trait, by name and in order
     residual_variance: float
     autosomes: int
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from ..data.cohort import Cohort
 from ..data.compiled import Array
-from ..data.markers import repeatable_algebra, thinned
+from ..data.markers import mean_copies, repeatable_algebra, thinned
 from ..data.products import INTERCEPT
 from ..models.space import EMPTY
 from ..samplers.runner import EFFECTS, stream
@@ -94,7 +94,7 @@ def _predictor(cohort: Cohort, joint: _Joint, rng: np.random.Generator) -> Predi
     variant = np.union1d(joint.variants[filled], background.markers)
     loci = np.where(filled, np.searchsorted(variant, joint.variants), EMPTY)
     markers = np.searchsorted(variant, background.markers)
-    classes = cohort.counts[variant, :3]
+    classes = cohort.expected_counts[variant, :3]
     centre = classes @ [[0, 0], [1, 1], [2, 0]] / np.maximum(classes.sum(axis=1, keepdims=True), 1)
 
     def mean_by_variant(values: Array) -> Array:
@@ -112,9 +112,12 @@ def _predictor(cohort: Cohort, joint: _Joint, rng: np.random.Generator) -> Predi
     at_centre = (joint.terms[filled] * centre[loci[filled]]).sum(axis=1)
     intercept = np.bincount(np.nonzero(filled)[0], at_centre, count)
     intercept = intercept + joint.columns[:, 0] / np.sqrt(cohort.sample_count)
+    # The kinship's markers were centred on their most likely calls, and not their expected ones.
+    shift = background.weights @ (centre[markers, 0] - mean_copies(cohort, background.markers))
     varying = np.flatnonzero(np.ptp(cohort.covariates[:, : background.covariates.shape[1]], axis=0))
     means = cohort.covariates[:, varying].mean(axis=0)
     centred = cohort.covariates[:, varying] - means
+    level_names = cohort.accounting()["trait"].get("levels", ("control", "case"))
     return Predictor(
         variant=variant.astype(np.int32),
         centre=centre,
@@ -125,13 +128,15 @@ def _predictor(cohort: Cohort, joint: _Joint, rng: np.random.Generator) -> Predi
         locus_effects=joint.terms[kept].astype(np.float32),
         markers=markers.astype(np.int32),
         marker_deviations=background.weights[1:].T.astype(np.float32),
-        fixed=np.column_stack([_estimates(intercept, kept), background.covariates[:, varying]]),
+        fixed=np.column_stack(
+            [_estimates(intercept, kept) + shift, background.covariates[:, varying]]
+        ),
         cuts=_estimates(joint.cuts, kept),
         covariate_means=means,
         covariate_covariance=centred.T @ centred / len(centred),
         covariate_names=[cohort.covariate_names[at] for at in varying],
         categories={name: list(levels) for name, levels in cohort.categories.items()},
-        levels=cohort.levels.tolist(),
+        levels=dict(zip(level_names, cohort.levels.tolist(), strict=False)),
         residual_variance=float(joint.residual_variance.mean()),
         autosomes=int(cohort.autosomes),
     )

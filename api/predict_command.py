@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,8 +13,16 @@ from .options import RunOptions, flag, for_json
 
 def predict_command(
     fitted: Annotated[Path, typer.Argument(metavar="DIR", help="A result of `fit` on a cohort.")],
-    bfile: Annotated[Path, flag("Data", "PREFIX", "The new samples' .bed, .bim and .fam.")],
     run: RunOptions,
+    bfile: Annotated[
+        Path | None, flag("Data", "PREFIX", "The new samples' .bed, .bim and .fam.")
+    ] = None,
+    pfile: Annotated[
+        Path | None, flag("Data", "PREFIX", "Or their .pgen, .pvar and .psam.")
+    ] = None,
+    vcf: Annotated[Path | None, flag("Data", "FILE", "Or their VCF or BCF.")] = None,
+    bgen: Annotated[Path | None, flag("Data", "FILE", "Or their BGEN.")] = None,
+    sample: Annotated[Path | None, flag("Data", "FILE", "The .sample of --bgen.")] = None,
     covar: Annotated[
         Path | None, flag("Data", "FILE", "The fit's covariates, by sample ID.")
     ] = None,
@@ -34,16 +42,23 @@ def predict_command(
     from .storage import load
 
     result = load(fitted)
+    files: dict[str, Any] = {
+        "pfile": pfile,
+        "vcf": vcf,
+        "bgen": bgen,
+        "sample": sample,
+        "covar": covar,
+    }
     with prediction_folder(run.out, run.overwrite) as folder, logging_to(run.out, "predict"):
         found = predict(
             result,
             bfile,
-            covar=covar,
+            **files,
             max_absent=max_absent,
             missing_code=missing_phenotype,
             autosomes=chr_set,
             threads=run.threads,
         )
-        inputs = for_json({"fit": fitted, "bfile": bfile, "covar": covar})
+        inputs = for_json({"fit": fitted, "bfile": bfile, **files})
         replace(found, summary=found.summary | {"inputs": inputs}).write(folder)
         conclude([repr(found), f"Results are in {run.out}."])

@@ -22,12 +22,14 @@ from .data.tables import listed
 from .defaults import MAX_ABSENT
 from .limits import check_settings
 from .log import logger
+from .options import DataOptions
 from .output import ResultFolder
 from .storage import load
 
 _TABLES = ("predictions", "weights", "additive_weights", "covariate_weights")
 FILES = (*(f"{name}.tsv" for name in _TABLES), "summary.json")
 _NOTABLE_SHARE = 0.05
+_LACKING = "Unusable variants and missing or uncertain calls"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,8 +49,7 @@ class Prediction:
             f"Predicted {found['trait']['name']} for {found['samples']:,} samples.\n"
             f"Variants: {found['variants']:,} used of {len(self.weights):,} with a weight "
             f"({counts or 'the fit found no loci'}).\n"
-            f"Unusable variants and missing calls hold {found['missing_share']:.1%} of the "
-            "genetic variance."
+            f"{_LACKING} hold {found['missing_share']:.1%} of the genetic variance."
         )
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
@@ -71,8 +72,12 @@ def prediction_folder(path: Path, overwrite: bool) -> ResultFolder:
 
 def predict(
     result: xr.DataTree | str | Path,
-    genotypes: Any,
+    genotypes: Any = None,
     *,
+    pfile: str | Path | None = None,
+    vcf: str | Path | None = None,
+    bgen: str | Path | None = None,
+    sample: str | Path | None = None,
     covar: TableLike | None = None,
     max_absent: float = MAX_ABSENT,
     missing_code: str | float | None = None,
@@ -87,11 +92,13 @@ def predict(
         What `fit` or `summarize` returned for a cohort, or the folder that it was saved in.
     genotypes
         The prefix of a PLINK fileset. After `Cohort.from_arrays`, an array with the same columns.
+    pfile, vcf, bgen, sample
+        Genotypes in another format, as `read_pgen`, `read_vcf` and `read_bgen` take them.
     covar
         The fit's covariates, in any form that `read_plink` takes. Unknown values take the training
         samples' mean, and widen the interval.
     max_absent
-        The largest share of the genetic variance that unusable variants and missing calls may hold.
+        The largest share of the genetic variance that the genotypes may leave unknown.
     missing_code, autosomes
         As in `read_plink`. `autosomes` defaults to the fit's.
     """
@@ -99,8 +106,13 @@ def predict(
     result = result if isinstance(result, xr.DataTree) else load(result)
     predictor, fitted = Predictor.of(result), summary(result)
     variants = weighted_variants(result, predictor)
-    if isinstance(genotypes, str | os.PathLike):
-        new = NewSamples.from_plink(genotypes, autosomes or predictor.autosomes)
+    others = {"pfile": pfile, "vcf": vcf, "bgen": bgen, "sample": sample}
+    if isinstance(genotypes, str | os.PathLike | None):
+        given = (others | {"bfile": genotypes}).items()
+        paths: dict[str, Any] = {name: Path(path) for name, path in given if path}
+        new = NewSamples.from_files(DataOptions(**paths).source(), autosomes or predictor.autosomes)
+    elif any(others.values()):
+        raise InputError("Give the genotypes as an array or as files, and not as both.")
     else:
         new = NewSamples.from_copies(genotypes, variants, fitted["data"]["variants"]["read"])
     if missing_code is None:
@@ -108,9 +120,9 @@ def predict(
     design = new.design(predictor.covariate_names, predictor.categories, covar, missing_code)
 
     matches = match_variants(variants, new.variants)
-    matches = without_contradicted(matches, variants, new.genotypes, threads)
+    calls = new.calls(matches.position[matches.usable]).flip(matches.swapped[matches.usable])
+    matches, calls = without_contradicted(matches, variants, calls, threads)
     usable, weights = matches.usable, weight_table(predictor, variants, new.variants, matches)
-    calls = matches.calls(new.genotypes, usable)
     predictions = new.samples.hstack(predict_samples(predictor, calls, usable, design, threads))
     shares = predictions["missing_share"].to_numpy()
     if round(shares.mean(), 9) > max_absent:
@@ -144,7 +156,7 @@ def _too_much_absent(
     lost = weights.filter(pl.col("matched_id").is_null()).sort("variance_share", descending=True)
     counts = "".join(f", {count:,} {how}" for how, count in lost["match"].value_counts().rows())
     message = (
-        f"Unusable variants and missing calls hold {share:.0%} of the fit's genetic variance, over "
+        f"{_LACKING} hold {share:.0%} of the fit's genetic variance, over "
         f"the limit of {most:.0%}. Of {len(weights):,} variants with a weight, "
         f"{len(weights) - len(lost):,} match{counts}. "
     )
@@ -172,7 +184,7 @@ def _of_calls(shares: Array) -> list[str]:
     if not (count := np.count_nonzero(shares > _NOTABLE_SHARE)):
         return []
     return [
-        f"In {count:,} samples, unusable variants and missing calls hold over {_NOTABLE_SHARE:.0%} "
+        f"{_LACKING} hold, in {count:,} samples, over {_NOTABLE_SHARE:.0%} "
         f"of the genetic variance, and up to {shares.max():.0%}. Their predictions lie nearer the "
         "mean, with wider intervals: see `missing_share`."
     ]

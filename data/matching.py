@@ -1,4 +1,4 @@
-"""Finding one study's variants in another's .bim, whatever the order and strand of the alleles."""
+"""Finding one study's variants in another's, whatever the order and strand of the alleles."""
 
 from typing import NamedTuple
 
@@ -26,10 +26,6 @@ class Matches(NamedTuple):
     @property
     def usable(self) -> Array:
         return self.position >= 0
-
-    def calls(self, offered: Genotypes, chosen: Array) -> Genotypes:
-        """The calls of some usable variants, counting the wanted effect alleles."""
-        return offered.select_variants(self.position[chosen]).flip(self.swapped[chosen])
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.status, minlength=len(STATUSES))
@@ -62,22 +58,24 @@ def match_variants(wanted: pl.DataFrame, offered: pl.DataFrame) -> Matches:
 
 
 def without_contradicted(
-    matches: Matches, wanted: pl.DataFrame, offered: Genotypes, threads: int | None
-) -> Matches:
+    matches: Matches, wanted: pl.DataFrame, calls: Genotypes, threads: int | None
+) -> tuple[Matches, Genotypes]:
     """Make A/T and C/G variants ambiguous where the minor allele has become the major one.
 
     That is what a file looks like if only its other variants were put on the right strand.
+    `calls` count the effect alleles of the usable variants, both before and after.
     """
     doubted = _keys(wanted).select(_palindromic()).to_series().to_numpy() & matches.usable
     doubted &= wanted["effect_allele_frequency"].to_numpy() < _CLEARLY_MINOR
-    none, one, two, _ = matches.calls(offered, doubted).counts(threads).T
+    none, one, two, _ = calls.select_variants(doubted[matches.usable]).counts(threads).T
     called = none + one + two
     turned = (called >= _FEWEST_CALLS) & (2 * none + one < _CLEARLY_MINOR * 2 * called)
     doubted[doubted.copy()] = turned
-    return matches._replace(
+    checked = matches._replace(
         position=np.where(doubted, -1, matches.position),
         status=np.where(doubted, STATUSES.index("ambiguous"), matches.status),
     )
+    return checked, calls.select_variants(~doubted[matches.usable])
 
 
 def _palindromic() -> pl.Expr:

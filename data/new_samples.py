@@ -1,6 +1,6 @@
 """The genotypes and covariates of samples that are to be scored. They need no trait."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +9,10 @@ import polars as pl
 from .arrays import hard_calls
 from .compiled import Array
 from .errors import InputError
-from .fileset import FEMALE, MALE, UNKNOWN_SEX, read_fileset
+from .fileset import FEMALE, MALE, UNKNOWN_SEX, Fileset, read_fileset
 from .frames import TableLike, sample_table
 from .genotypes import Genotypes
+from .plink import Opener
 from .sample_tables import SampleTable
 from .tables import PathLike, listed
 from .traits import Coding, parse_covariates
@@ -20,17 +21,26 @@ _SEX_COLUMNS = {"fam_sex=male": MALE, "fam_sex=female": FEMALE}
 
 
 class NewSamples(NamedTuple):
-    genotypes: Genotypes  # a row for each of `variants`, counting its `effect_allele`
+    calls: Callable[[Array], Genotypes]  # of some `variants`, counting their `effect_allele`
     variants: pl.DataFrame
     samples: pl.DataFrame
     sex: Array
 
     @staticmethod
-    def from_plink(prefix: PathLike, autosomes: int) -> "NewSamples":
-        fileset = read_fileset(prefix, autosomes)
-        variants = fileset.variants.filter(pl.col("base_pair_location") >= 0)
-        genotypes = fileset.genotypes.select_variants(variants["row"].to_numpy())
-        return NewSamples(genotypes, variants, fileset.samples, fileset.sex)
+    def from_files(source: PathLike | Opener, autosomes: int) -> "NewSamples":
+        files = source(autosomes) if callable(source) else read_fileset(source, autosomes)
+        variants = files.variants.filter(pl.col("base_pair_location") >= 0)
+        if "multiallelic" in variants:
+            variants = variants.filter(~pl.col("multiallelic"))
+
+        def calls(positions: Array) -> Genotypes:
+            rows, everyone = variants["row"].to_numpy()[positions], np.ones(len(files.sex), bool)
+            if isinstance(files, Fileset):
+                return files.genotypes.select_variants(rows)
+            distinct = np.union1d(rows, variants["row"].to_numpy()[:1])  # It cannot convert none.
+            return files.convert(distinct, everyone).select_variants(distinct.searchsorted(rows))
+
+        return NewSamples(calls, variants, files.samples, files.sex)
 
     @staticmethod
     def from_copies(copies: Any, variants: pl.DataFrame, columns: int) -> "NewSamples":
@@ -46,7 +56,7 @@ class NewSamples(NamedTuple):
         )
         names = [f"sample{position}" for position in range(len(calls))]
         return NewSamples(
-            Genotypes.from_copies(calls[:, variants["row"].to_numpy()]),
+            Genotypes.from_copies(calls[:, variants["row"].to_numpy()]).select_variants,
             variants,
             pl.DataFrame({"FID": names, "IID": names}),
             np.full(len(calls), UNKNOWN_SEX),

@@ -11,9 +11,11 @@ import polars as pl
 import pytest
 import xarray as xr
 from filesets import SmallStudy
+from imputed_files import blurred, gp_cells, write_vcf
 from polars.testing import assert_frame_equal
 
 import bayesloci as bl
+from bayesloci.analysis import predictions
 from bayesloci.cli import main
 
 SAMPLES, VARIANTS = 200, 60
@@ -161,6 +163,34 @@ def test_one_sample_gets_what_it_gets_among_many(result, new):
         row[4:] = ["0" if copies == 0 else row[4], "0" if copies == 2 else row[5]]
     covar = new.table("covar.tsv", age=AGE[:1], batch=BATCH[:1])
     assert_frame_equal(bl.predict(result, new.write(), covar=covar).predictions, expected)
+
+
+def test_small_blocks_give_the_same(result, new, monkeypatch):
+    expected = predicted(result, new).predictions
+    monkeypatch.setattr(predictions, "_BLOCK_SAMPLES", 70)
+    monkeypatch.setattr(predictions, "_BLOCK_VARIANTS", 7)
+    assert_frame_equal(predicted(result, new).predictions, expected)
+
+
+def test_an_uncertain_call_is_the_average_of_its_genotypes(result, new, monkeypatch):
+    monkeypatch.setattr(predictions, "_BLOCK_SAMPLES", 70)
+    swap(new, [3])
+    uncertain = np.zeros(new.copies.shape, bool)
+    uncertain[::2, 3] = True
+    new.copies[:, 3] = np.maximum(new.copies[:, 3], 0)
+    chances, hard = blurred(new.copies, uncertain), predicted(result, new).predictions
+    found = bl.predict(
+        result, vcf=write_vcf(new, gp_cells(chances), "GP"), max_absent=1
+    ).predictions
+    expected = 0
+    for copies in range(3):
+        new.copies[:, 3] = copies
+        values = predicted(result, new).predictions["genetic_value"].to_numpy()
+        expected += chances[3, :, copies] * values
+    np.testing.assert_allclose(found["genetic_value"], expected, atol=1e-3)
+    np.testing.assert_array_equal(
+        found["missing_share"] > hard["missing_share"] + 1e-9, uncertain[:, 3]
+    )
 
 
 def test_a_lost_locus_is_refused_unless_accepted(result, new):

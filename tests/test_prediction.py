@@ -1,7 +1,5 @@
 """Predictions against dense algebra, quadrature and the coverage of their intervals."""
 
-from dataclasses import replace
-
 import numpy as np
 import pymc as pm
 import pytest
@@ -70,12 +68,14 @@ def test_relatives_match_a_dense_regression_on_every_marker():
     assert abs(assert_normal(found, "genetic_value", "genetic", new, posterior, 64)) < 0.2
 
 
-def test_principal_components_are_projected():
+@pytest.mark.parametrize("structure", ["none", "polygenic"])
+def test_principal_components_are_projected(structure):
     rng = np.random.default_rng(1)
     copies, population = two_populations(rng, 200, 400, fst=0.1)
     trait = 3 * population + copies[:, 0] + rng.normal(size=200)
-    cohort = bl.with_structure(bl.Cohort.from_arrays(copies[:150], trait[:150]), "none", pcs=2)
-    result = bl.fit(one_locus_model(cohort, residual_variance=NOISE), **QUICK)
+    cohort = bl.with_structure(bl.Cohort.from_arrays(copies[:150], trait[:150]), structure, pcs=2)
+    polygenic = {"polygenic_variance": POLYGENIC} if cohort.kinship else {}
+    result = bl.fit(one_locus_model(cohort, residual_variance=NOISE, **polygenic), **QUICK)
     found = bl.predict(result, copies[150:]).predictions
 
     markers = copies[:, cohort.variants["row"].to_numpy()[cohort.structure.markers]]
@@ -83,7 +83,11 @@ def test_principal_components_are_projected():
     standard = (markers - means) / np.sqrt(means * (1 - means / 2))
     components = standard @ np.linalg.svd(standard[:150], full_matrices=False)[2][:2].T
     columns = np.column_stack([np.ones(200), components, locus_columns(copies, 150)])
-    posterior = dense_posterior(columns, [np.inf] * 3 + [SCALE**2] * 2, trait[:150])
+    variances = [np.inf] * 3 + [SCALE**2] * 2
+    if polygenic:
+        columns = np.hstack([columns, markers - means])
+        variances += [POLYGENIC * 150 / (cohort.residualise(markers[:150]) ** 2).sum()] * len(means)
+    posterior = dense_posterior(columns, variances, trait[:150])
     assert_normal(found, "prediction", "trait", columns[150:], posterior, 64, NOISE)
 
 
@@ -92,8 +96,7 @@ def test_class_probabilities_match_quadrature(cuts):
     rng = np.random.default_rng(2)
     copies = rng.binomial(2, 0.35, (40, 1))
     classes = np.searchsorted(cuts, copies[:, 0] + rng.normal(size=40))
-    cohort = bl.Cohort.from_arrays(copies, classes, quantitative=len(cuts) > 1)
-    cohort = replace(cohort, ordinal=len(cuts) > 1)
+    cohort = bl.Cohort.from_arrays(copies, classes, ordinal=len(cuts) > 1)
     result = bl.fit(one_locus_model(cohort, ["A"]), **QUICK | {"draws": 512})
     found = bl.predict(result, np.array([[0], [1], [2]])).predictions
 
@@ -105,7 +108,7 @@ def test_class_probabilities_match_quadrature(cuts):
     weights, chances = weights.ravel() / weights.sum(), chances.reshape(len(cuts) + 1, 3, -1)
     expected = chances @ weights
     errors = np.sqrt((chances**2 @ weights - expected**2) / 256)  # 512 draws, a little correlated
-    columns = [f"probability_{level}" for level in range(len(cuts) + 1)]
+    columns = [f"probability_{name}" for name in ("012" if cuts[1:] else ("control", "case"))]
     assert (np.abs(found[columns].to_numpy().T - expected) < Z * errors).all()
     levels = np.tensordot(np.arange(len(cuts) + 1), chances, 1)
     assert found["prediction"].to_numpy() == pytest.approx(
