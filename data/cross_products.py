@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .compiled import Array, inlined, inner
-from .products import Shrinkage, draw_call, response_columns, response_products, shrink_response
+from .products import Shrinkage, response_columns, response_products, shrink_response
 
 if TYPE_CHECKING:
     from .cross import Cross
@@ -20,8 +20,6 @@ ABSENT, ADDITIVE, DOMINANCE, ENVIRONMENT = -1, 0, 1, 2
 # A slot's planes: the term's values, then the latent genotypes at its locus and at its partner.
 VALUES, GENOTYPES = 0, 1
 _STATES = 3
-
-type Weights = tuple[float, float, float]
 
 
 class CrossDesign(NamedTuple):
@@ -33,11 +31,11 @@ class CrossDesign(NamedTuple):
     shrinkage: Shrinkage
     expected: Array  # (loci, coding, samples)
     environments: Array  # (columns, samples)
-    codings: Array  # as in Cross
+    codings: Array  # (autosome or X, additive or dominance, 3, samples)
     is_x: Array
     chromosome: Array
-    probabilities: Array  # (loci, samples, 3); empty unless genotypes are sampled, as is `tree`
-    tree: Array  # (2 loci, samples, 3, 3): node loci + j leads into locus j; node i is 2i, 2i + 1
+    probabilities: Array  # (loci, 3, samples); empty unless genotypes are sampled, as is `tree`
+    tree: Array  # (2 loci, 3, 3, samples): node loci + j leads into locus j; node i is 2i, 2i + 1
 
 
 class CrossColumns(NamedTuple):
@@ -48,6 +46,7 @@ class CrossColumns(NamedTuple):
     gram: Array
     trial: Array  # workspace, like `planes`
     nodes: Array  # workspace
+    messages: Array  # workspace
 
 
 def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
@@ -57,13 +56,13 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
     for kind, codings in enumerate(cross.codings):
         chosen = cross.probabilities[is_x == kind]
         expected[is_x == kind] = np.einsum("lis,isc->lci", chosen, codings)
-    probabilities = np.zeros((loci * sampled, samples, _STATES))
-    tree = np.zeros((2 * len(probabilities), samples, _STATES, _STATES))
+    probabilities = np.zeros((loci * sampled, _STATES, samples), np.float32)
+    tree = np.zeros((2 * len(probabilities), _STATES, _STATES, samples), np.float32)
     if sampled:
-        probabilities[:, :, :states] = cross.probabilities
-        tree[loci:, :, :states, :states] = cross.transitions()
+        probabilities[:, :states] = cross.probabilities.transpose(0, 2, 1)
+        tree[loci:, :states, :states] = cross.transitions().transpose(0, 2, 3, 1)
         for node in range(loci - 1, 0, -1):
-            tree[node] = tree[2 * node] @ tree[2 * node + 1]
+            np.einsum("abi,bci->aci", tree[2 * node], tree[2 * node + 1], out=tree[node])
     matrix = np.ascontiguousarray(response_columns(cross))
     return CrossDesign(
         np.arange(samples),
@@ -71,7 +70,9 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
         *response_products(cross, matrix.shape[1]),
         expected,
         np.array(cross.environments.T, order="C"),
-        np.array(cross.codings, order="C"),
+        np.pad(
+            cross.codings.transpose(0, 3, 2, 1), ((0, 0), (0, 0), (0, _STATES - states), (0, 0))
+        ).copy(),
         is_x,
         cross.loci["chromosome"].rle_id().to_numpy().astype(np.int64),
         probabilities,
@@ -82,7 +83,8 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
 def empty_cross_columns(design: CrossDesign, slots: int) -> CrossColumns:
     planes = np.zeros((slots, 3, len(design.lanes)))
     sums, gram = np.zeros((slots, 2, design.matrix.shape[1])), np.zeros((slots, slots, 4))
-    return CrossColumns(planes, sums, gram, planes.copy(), np.zeros((2, 128), np.int64))
+    messages = np.zeros((3, _STATES, len(design.lanes)), np.float32)
+    return CrossColumns(planes, sums, gram, planes.copy(), np.zeros(128, np.int64), messages)
 
 
 @inner
@@ -92,9 +94,11 @@ def _multiply(
     if factor == ABSENT:
         return
     if factor != ENVIRONMENT and len(design.tree):
-        codings = design.codings[design.is_x[index]]
+        codings = design.codings[design.is_x[index], factor]
         for sample in range(len(values)):
-            values[sample] *= codings[sample, np.uint64(genotypes[sample]), factor]
+            first, second, third = codings[0, sample], codings[1, sample], codings[2, sample]
+            state = genotypes[sample]
+            values[sample] *= first if state == 0 else second if state == 1 else third
         return
     known = design.environments[index] if factor == ENVIRONMENT else design.expected[index, factor]
     for sample in range(len(values)):
@@ -147,42 +151,79 @@ def _list_nodes(loci: int, start: int, end: int, nodes: Array) -> int:
 
 
 @inlined
-def _certain(state: float) -> Weights:
-    return 1.0 * (state == 0), 1.0 * (state == 1), 1.0 * (state == 2)
+def _scramble(bits: np.uint32) -> np.uint32:
+    """Two rounds of xorshift and multiplication, with the constants of Wellons's lowbias32."""
+    bits = np.uint32((bits ^ bits >> np.uint32(16)) * np.uint32(0x7FEB352D))
+    return np.uint32((bits ^ bits >> np.uint32(15)) * np.uint32(0x846CA68B))
 
 
 @inlined
-def _mix(weights: Weights, entries: Array) -> float:
-    return weights[0] * entries[0] + weights[1] * entries[1] + weights[2] * entries[2]
+def _uniform(keys: tuple[np.uint32, np.uint32], sample: int) -> np.float32:
+    """A hash of the sample under random keys, which unlike a generator can be vectorised."""
+    bits = _scramble(np.uint32(_scramble(np.uint32(sample + keys[0])) + keys[1]))
+    return np.float32(np.int32(bits >> np.uint32(9))) * np.float32(2.0**-23) + np.float32(2.0**-24)
+
+
+@inner
+def _pass_along(
+    design: CrossDesign, columns: CrossColumns, span: tuple[int, int], known: Array, side: int
+) -> None:
+    """Carry known genotypes from one side of a span to the other, into that side's message.
+
+    From the left that is the law at the right end. From the right it is their chance, given each
+    genotype at the left end.
+    """
+    count = _list_nodes(len(design.chromosome), span[0], span[1], columns.nodes)
+    source, target = (side, 2) if count & 1 == 0 else (2, side)
+    for state in range(_STATES):
+        out = columns.messages[source, state]
+        for sample in range(len(out)):
+            out[sample] = 1.0 if known[sample] == state else 0.0
+    for position in range(count):
+        step = design.tree[columns.nodes[count - 1 - position if side else position]]
+        message = columns.messages[source]
+        first, second, third = message[0], message[1], message[2]
+        for state in range(_STATES):
+            out = columns.messages[target, state]
+            if side:
+                of_first, of_second, of_third = step[state, 0], step[state, 1], step[state, 2]
+            else:
+                of_first, of_second, of_third = step[0, state], step[1, state], step[2, state]
+            for sample in range(len(out)):
+                total = first[sample] * of_first[sample] + second[sample] * of_second[sample]
+                out[sample] = total + third[sample] * of_third[sample]
+        source, target = target, source
 
 
 @inner
 def draw_genotypes(
     design: CrossDesign,
-    nodes: Array,
+    columns: CrossColumns,
     locus: int,
     flanks: tuple[int, int],
     flanking: tuple[Array, Array],
     out: Array,
 ) -> None:
     """Draw a locus's genotypes given the markers and those `flanking` it, or ABSENT, each side."""
-    loci, tree = len(design.chromosome), design.tree
-    before = _list_nodes(loci, flanks[0], locus, nodes[0]) if flanks[0] != ABSENT else 0
-    after = _list_nodes(loci, locus, flanks[1], nodes[1]) if flanks[1] != ABSENT else 0
+    weights = design.probabilities[locus]
+    if flanks[0] != ABSENT:
+        _pass_along(design, columns, (flanks[0], locus), flanking[0], 0)
+        weights = columns.messages[0]
+    if flanks[1] != ABSENT:
+        _pass_along(design, columns, (locus, flanks[1]), flanking[1], 1)
+        for state in range(_STATES):
+            left, right = weights[state], columns.messages[1, state]
+            for sample in range(len(out)):
+                right[sample] *= left[sample]
+        weights = columns.messages[1]
+    keys = np.uint32(np.random.random() * 2**32), np.uint32(np.random.random() * 2**32)
     for sample in range(len(out)):
-        marginal = design.probabilities[locus, sample]
-        left = _certain(flanking[0][sample]) if before else (marginal[0], marginal[1], marginal[2])
-        for position in range(before):
-            step = tree[nodes[0, position], sample]
-            left = (_mix(left, step[:, 0]), _mix(left, step[:, 1]), _mix(left, step[:, 2]))
-        right = _certain(flanking[1][sample]) if after else (1.0, 1.0, 1.0)
-        for position in range(after - 1, -1, -1):
-            step = tree[nodes[1, position], sample]
-            right = (_mix(right, step[0]), _mix(right, step[1]), _mix(right, step[2]))
-        out[sample] = draw_call(left[0] * right[0], left[1] * right[1], left[2] * right[2])
+        first, two = weights[0, sample], weights[0, sample] + weights[1, sample]
+        position = _uniform(keys, sample) * (two + weights[2, sample])
+        out[sample] = (1.0 if position > first else 0.0) + (1.0 if position > two else 0.0)
 
 
 def transition(design: CrossDesign, start: int, end: int) -> Array:
     """(samples, 3, 3): P(genotype at `end` | that at `start`, and the markers)."""
     steps = design.tree[len(design.chromosome) :][start + 1 : end + 1]
-    return functools.reduce(np.matmul, steps)
+    return functools.reduce(np.matmul, steps.transpose(0, 3, 1, 2).astype(float))

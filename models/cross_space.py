@@ -163,7 +163,7 @@ class CrossSpace(ModelSpace):
         """(samples, 3): a locus's law, given the markers and the genotypes at earlier loci."""
         design, last = self.design, max(earlier, default=None)
         if last is None or design.chromosome[last] != design.chromosome[locus]:
-            return design.probabilities[locus]
+            return design.probabilities[locus].T.astype(float)
         return transition(design, last, locus)[design.lanes, earlier[last]]
 
     def term_values(self, entry: Array) -> Array:
@@ -174,7 +174,7 @@ class CrossSpace(ModelSpace):
                 values *= design.environments[index]
             elif factor != ABSENT and self.sampled:
                 values *= design.codings[
-                    design.is_x[index], design.lanes, self.genotypes_of(entry)[side], factor
+                    design.is_x[index], factor, self.genotypes_of(entry)[side], design.lanes
                 ]
             elif factor != ABSENT:
                 values *= design.expected[index, factor]

@@ -50,8 +50,9 @@ def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
     for earlier in range(end):
         other = locus_at(chain, earlier)
         if other == locus:
-            for sample, genotype in enumerate(planes[_plane_of(earlier)]):
-                out[sample] = genotype
+            known = planes[_plane_of(earlier)]
+            for sample in range(len(out)):
+                out[sample] = known[sample]
             return
         if other != ABSENT and design.chromosome[other] == design.chromosome[locus]:
             if left < other < locus:
@@ -59,7 +60,7 @@ def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
             if other > locus and (right == ABSENT or other < right):
                 right, right_end = other, earlier
     flanking = planes[_plane_of(left_end)], planes[_plane_of(right_end)]
-    draw_genotypes(design, chain.columns.nodes, locus, (left, right), flanking, out)
+    draw_genotypes(design, chain.columns, locus, (left, right), flanking, out)
 
 
 @inlined
@@ -75,15 +76,22 @@ def take_products(chain: Chain, slot: int) -> None:
     take_dense_products(chain.design, chain.columns, slot)
 
 
+@inlined
+def _place_of(call: int) -> tuple[np.uint64, int]:
+    """The field of a state's row that holds a latent genotype, and its first bit."""
+    word = np.uint64(call) // np.uint64(CALLS_PER_WORD)
+    return word + np.uint64(LATENT), 2 * (call - CALLS_PER_WORD * np.int64(word))
+
+
 @inner
 def load_slot(chain: Chain, slot: int, entry: Array) -> None:
     chain.included.variant[slot], chain.included.partner[slot] = entry[ROW], entry[PARTNER]
     samples = len(chain.design.lanes)
     for side in range(2 if len(chain.design.tree) else 0):
         genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
-        for sample in range(samples):
-            word, place = divmod(side * samples + sample, CALLS_PER_WORD)
-            genotypes[sample] = (entry[LATENT + word] >> 2 * place) & 3
+        for sample in range(samples if locus_at(chain, 2 * slot + side) != ABSENT else 0):
+            word, place = _place_of(side * samples + sample)
+            genotypes[sample] = (entry[word] >> place) & 3
 
 
 @inner
@@ -93,8 +101,8 @@ def store_slot(chain: Chain, slot: int, entry: Array) -> None:
     for side in range(2 if len(chain.design.tree) else 0):
         genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
         for sample in range(samples if locus_at(chain, 2 * slot + side) != ABSENT else 0):
-            word, place = divmod(side * samples + sample, CALLS_PER_WORD)
-            entry[LATENT + word] |= int(genotypes[sample]) << 2 * place
+            word, place = _place_of(side * samples + sample)
+            entry[word] |= np.int32(genotypes[sample]) << place
 
 
 @inner

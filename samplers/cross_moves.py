@@ -11,6 +11,8 @@ from .chain import Chain
 from .cross_genotypes import locus_at, settle_genotypes
 from .included import STAGED, Change, no_change, replacing
 from .proposals import (
+    ADD,
+    REMOVE,
     Table,
     mass,
     neighbour_probability,
@@ -22,7 +24,7 @@ from .proposals import (
 )
 
 MOVES = ("add", "remove", "shift", "switch")
-ADD, REMOVE, SHIFT, SWITCH = range(len(MOVES))
+SHIFT, SWITCH = range(REMOVE + 1, len(MOVES))
 _REACHES = (3, 12, 50, 1 << 30)  # How many loci away a shift may go; each draws one.
 _AT_AN_END = 0.3  # How often an interaction's locus is one that is in already.
 _BY_CELL = 0.6  # How often a pair comes from the table of cells.

@@ -10,12 +10,11 @@ from .effects import Effects
 from .included import RENEWED, STAGED, Change, Included, no_change
 from .liability import update_liabilities
 from .metropolis import apply_change, fresh_log_likelihood, log_likelihood_ratio, refresh_factor
-from .proposals import pick_index
+from .proposals import ADD, REMOVE, pick_index, pick_uniform
 from .response import follow_weights
 from .seam import log_prior, log_prior_ratio, propose, update_genotypes
 from .state import restore, store
 
-ROUNDS = 4
 TRIED, ACCEPTED = 0, 1
 
 
@@ -75,30 +74,44 @@ def _note_odds(included: Included, record: Record, change: Change, odds: float) 
     tallies[ACCEPTED, variant] += min(odds, 1.0)
 
 
+@inlined
+def _attempt(chain: Chain, proposals: Any, record: Record, move: int) -> bool:
+    included, change = chain.included, propose(chain, proposals, move)
+    if change.proposal_ratio == 0.0:
+        return False
+    log_odds = log_prior_ratio(chain, change)
+    if not log_odds > -np.inf:
+        return False
+    if included.size[0] + change.entering - change.leaving > len(included.variant) - STAGED:
+        record.out_of_slots[0] += 1
+        return False
+    log_likelihoods, leaving, touched = log_likelihood_ratio(chain, change)
+    log_odds += log_likelihoods
+    if record.entries.size and move <= REMOVE and not np.isnan(log_odds):
+        _note_odds(included, record, change, np.exp(log_odds))
+    if not _accept(log_odds + np.log(change.proposal_ratio)):
+        return False
+    apply_change(chain, change, leaving, touched)
+    return True
+
+
 @inner
 def _update_loci(chain: Chain, proposals: Any, variances: Array, record: Record) -> None:
-    included = chain.included
+    """Adds and removals are lifted: one of them is tried until it fails, and then the other.
+
+    The chain stays exact, and its size sweeps back and forth where it would diffuse.
+    """
+    included, direction = chain.included, pick_uniform(2)
     for attempt in range(proposals.moves_per_round):
         for staged in range(RENEWED if len(variances) else 0):
             included.variance[included.size[0] + staged] = variances[RENEWED * attempt + staged]
         move = pick_index(proposals.moves)
+        move = direction if move <= REMOVE else move
+        accepted = _attempt(chain, proposals, record, move)
         record.moves[TRIED, move] += 1
-        change = propose(chain, proposals, move)
-        if change.proposal_ratio == 0.0:
-            continue
-        log_odds = log_prior_ratio(chain, change)
-        if not log_odds > -np.inf:
-            continue
-        if included.size[0] + change.entering - change.leaving > len(included.variant) - STAGED:
-            record.out_of_slots[0] += 1
-            continue
-        log_likelihoods, leaving, touched = log_likelihood_ratio(chain, change)
-        log_odds += log_likelihoods
-        if record.entries.size and change.entering + change.leaving == 1 and not np.isnan(log_odds):
-            _note_odds(included, record, change, np.exp(log_odds))
-        if _accept(log_odds + np.log(change.proposal_ratio)):
-            apply_change(chain, change, leaving, touched)
-            record.moves[ACCEPTED, move] += 1
+        record.moves[ACCEPTED, move] += accepted
+        if move == direction and not accepted:
+            direction = ADD + REMOVE - direction
 
 
 @kernel
@@ -115,12 +128,12 @@ def advance(
 ) -> None:
     """Replace `state`, `variances` and the hyperparameters by the next draw's.
 
-    `supply` has, for each round, enough draws from the prior of a locus's own variance.
+    `supply` has a row for each round, with enough draws from the prior of a locus's own variance.
     """
     np.random.seed(seed)
     restore(chain, hyperparameters, state, variances)
     latent = hyperparameters[chain.graph.latent_start : chain.graph.latent_stop]
-    for turn in range(ROUNDS):
+    for turn in range(len(supply)):
         if len(latent):
             update_liabilities(chain, effects, latent)
         _update_hyperparameters(chain, hyperparameters, proposals.steps, record.hyperparameters)

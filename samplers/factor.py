@@ -7,7 +7,8 @@ Row 0 of the swept matrix is the response's and row t + 1 is term t's:
 
 Sweeping on a new term's row includes it, and sweeping on an old one's removes it. Either way
 |A| is multiplied by the pivot's size. So a change is judged on the few rows that it touches,
-and the whole matrix is swept only if the change is accepted.
+and the whole matrix is swept only if the change is accepted. It is symmetric, so each row is
+kept only up to the end of the block that holds its diagonal.
 """
 
 from typing import NamedTuple
@@ -51,32 +52,50 @@ def empty_factor(terms: int) -> Factor:
 
 
 @inlined
-def _pad(vector: Array, length: int) -> int:
-    """Zero a vector from `length` to the end of its block, and return that end."""
-    end = (length + _BLOCK - 1) & -_BLOCK
-    for position in range(length, end):
+def _block_end(position: int) -> int:
+    return (position + _BLOCK) & -_BLOCK
+
+
+@inlined
+def _pad(vector: Array, length: int) -> None:
+    """Zero a vector from `length` to the end of its block."""
+    for position in range(length, _block_end(length - 1)):
         vector[position] = 0.0
-    return end
+
+
+@inlined
+def _read_row(swept: Array, order: int, row: int, vector: Array) -> None:
+    for position in range(row):
+        vector[position] = swept[row, position]
+    for position in range(row, order):
+        vector[position] = swept[position, row]
+
+
+@inlined
+def _write_row(swept: Array, order: int, row: int, vector: Array, multiple: float) -> None:
+    for position in range(min(order, _block_end(row))):
+        swept[row, position] = multiple * vector[position]
+    for position in range(row & -_BLOCK, order):
+        swept[position, row] = multiple * vector[position]
 
 
 @inner
 def _sweep(swept: Array, order: int, pivot: int, vector: Array) -> None:
     """A removed row is about to be dropped, so the sign that would tell the two apart is moot."""
-    for position in range(order):
-        vector[position] = swept[pivot, position]
-    end, reciprocal = _pad(vector, order), 1.0 / vector[pivot]
+    _read_row(swept, order, pivot, vector)
+    _pad(vector, order)
+    reciprocal = 1.0 / vector[pivot]
     for position in range(order):
         row, multiple = swept[position], vector[position] * reciprocal
-        for column in range(end):
+        for column in range(_block_end(position)):
             row[column] -= multiple * vector[column]
-    for position in range(order):
-        swept[pivot, position] = swept[position, pivot] = vector[position] * reciprocal
-    swept[pivot, pivot] = -reciprocal
+    vector[pivot] = -1.0
+    _write_row(swept, order, pivot, vector, reciprocal)
 
 
 @inlined
 def _mirror(swept: Array, row: int) -> None:
-    for column in range(row):
+    for column in range(row & -_BLOCK, row):
         swept[column, row] = swept[row, column]
 
 
@@ -108,10 +127,18 @@ def stage(
     vector[0] = 0.0
     for position in range(count):
         vector[position + 1], row[position + 1] = row[position + 1], 0.0
-    end = _pad(vector, count + 1)
-    for position in range(term + 2):
+    _pad(vector, count + 1)
+    for position in range(count + 1):
+        other, multiple, total, start = swept[position], vector[position], 0.0, position & -_BLOCK
+        for column in range(start):
+            total += other[column] * vector[column]
+            row[column] -= other[column] * multiple
+        for offset in range(_BLOCK):
+            total += other[np.uint64(start + offset)] * vector[np.uint64(start + offset)]
+        row[position] -= total
+    for position in range(count + 1, term + 2):
         other, total = swept[position], 0.0
-        for column in range(end):
+        for column in range(_block_end(count)):
             total += other[column] * vector[column]
         row[position] -= total
 
@@ -165,9 +192,8 @@ def commit(factor: Factor, gram: Array, leaving_count: int, pivot_count: int) ->
         _sweep(swept, order, pivot, factor.vector)
     for hole in factor.pivots[:leaving_count]:
         order -= 1
-        for position in range(order):
-            swept[hole, position] = swept[position, hole] = swept[order, position]
-        swept[hole, hole] = swept[order, order]
+        swept[order, hole] = swept[order, order]
+        _write_row(swept, order, hole, swept[order], 1.0)
         terms.slot[hole - 1] = terms.slot[order - 1]
         for plane in range(2):
             terms.coding[hole - 1, plane] = terms.coding[order - 1, plane]

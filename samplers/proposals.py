@@ -6,6 +6,8 @@ import numpy as np
 
 from ..data.compiled import Array, inlined
 
+ADD, REMOVE = range(2)  # Every model's first two moves.
+
 
 class Table(NamedTuple):
     """A distribution over the variants, with no zeros."""

@@ -13,6 +13,8 @@ from ..models.space import EMPTY
 from .chain import Chain
 from .included import Change, Included, no_change, replacing
 from .proposals import (
+    ADD,
+    REMOVE,
     Table,
     mass,
     neighbour_probability,
@@ -23,7 +25,7 @@ from .proposals import (
 )
 
 MOVES = ("add", "remove", "swap", "shift", "switch", "split", "merge")
-ADD, REMOVE, SWAP, SHIFT, SWITCH, SPLIT, MERGE = range(len(MOVES))
+SWAP, SHIFT, SWITCH, SPLIT, MERGE = range(REMOVE + 1, len(MOVES))
 _REACHES = (4, 24, 160)  # How many variants away a neighbour may be; each move draws one.
 _SAME_TYPE = 0.6
 _CLOSE_LINKAGE, _LOOSE_LINKAGE = 0.5, 0.1

@@ -21,7 +21,7 @@ from ..models.ops import Tensor
 from ..models.space import EMPTY, ROW, Space
 from .chain import Chain
 from .cross_tuning import CrossTuning
-from .draw import ROUNDS, Record, advance
+from .draw import Record, advance
 from .effects import Effects
 from .graph import declared_by
 from .included import RENEWED
@@ -29,6 +29,7 @@ from .snp_tuning import SnpTuning
 from .target import Point, Target, new_seed
 from .tuning import Tuning
 
+ROUNDS = 4
 _TUNING: dict[type, Any] = {Space: SnpTuning, CrossSpace: CrossTuning}
 
 

@@ -11,7 +11,12 @@ import pytest
 from oracle import RESIDUAL, Posterior, Z, arrangements, run_chain, standard_error
 
 import bayesloci as bl
-from bayesloci.data.cross_products import ABSENT, draw_genotypes, make_cross_design
+from bayesloci.data.cross_products import (
+    ABSENT,
+    draw_genotypes,
+    empty_cross_columns,
+    make_cross_design,
+)
 from bayesloci.models.exact import log_marginal_likelihood
 from bayesloci.samplers import cross_tuning
 from bayesloci.samplers.cross_moves import MOVES
@@ -258,11 +263,10 @@ def test_a_wrong_proposal_ratio_is_caught(tmp_path):
 
 
 @numba.njit
-def draw_between(design, locus, flanks, flanking, out):
+def draw_between(design, columns, locus, flanks, flanking, out):
     np.random.seed(1)  # noqa: NPY002
-    nodes = np.zeros((2, 128), np.int64)
     for row in out:
-        draw_genotypes(design, nodes, locus, flanks, flanking, row)
+        draw_genotypes(design, columns, locus, flanks, flanking, row)
 
 
 @pytest.mark.parametrize("flanks", [(3, 40), (ABSENT, 29), (18, ABSENT)])
@@ -270,7 +274,10 @@ def test_latent_genotypes_follow_the_markov_law_between_distant_loci(flanks):
     cross = bl.simulate_cross("f2", 30, markers={"1": [0, 60]}, missing=0.5, seed=2).cross
     steps, locus, out = cross.transitions(), 21, np.empty((4000, 30))
     flanking = cross.probabilities[list(flanks)].argmax(axis=2)
-    draw_between(make_cross_design(cross, sampled=True), locus, flanks, tuple(flanking * 1.0), out)
+    design = make_cross_design(cross, sampled=True)
+    draw_between(design, empty_cross_columns(design, 1), locus, flanks, tuple(flanking * 1.0), out)
+    varying = out[:, out.std(axis=0) > 0.3]
+    assert np.abs(np.triu(np.corrcoef(varying.T), 1)).max() < Z / len(out) ** 0.5
     for sample, drawn in enumerate(out.T):
         law = cross.probabilities[locus, sample].copy()
         if flanks[0] != ABSENT:

@@ -142,7 +142,9 @@ def test_the_updated_factor_equals_a_fresh_one(busy_step, seed, draws):
     means = inverse @ matrix.T @ trait
     fresh = np.block([[trait @ (trait - matrix @ means), means], [means[:, None], -inverse]])
     assert factor.drift[0] > 0
-    assert np.allclose(factor.swept[: count + 1, : count + 1], fresh, rtol=1e-9, atol=1e-11)
+    assert np.allclose(
+        np.tril(factor.swept[: count + 1, : count + 1]), np.tril(fresh), rtol=1e-9, atol=1e-11
+    )
 
 
 def test_running_out_of_slots_is_an_error_and_not_an_answer():
