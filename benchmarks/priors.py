@@ -17,7 +17,7 @@ import arviz as az
 import numpy as np
 import polars as pl
 import xarray as xr
-from scan import BAYESLOCI, Command, measure
+from timing import BAYESLOCI, Command, measure
 
 import bayesloci as bl
 from bayesloci.models.priors import PRIORS

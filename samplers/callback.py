@@ -1,28 +1,45 @@
 """Lets cached kernels call a model's compiled graph, which is new with each model."""
 
-from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numba
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from ..data.compiled import Array
+from ..models.ops import Tensor
 
 _POINTER = numba.types.CPointer(numba.float64)
 
 
-def as_callback(function: Callable[[Array], tuple[Array]], inputs: int) -> Any:
-    """Wrap a compiled function of one vector. The result's `address` suits `call_address`."""
+class Callback:
+    """Some vectors of a graph, end to end, as a function of one. `address` suits `call_address`."""
 
-    def callback(source: Any, target: Any) -> None:
-        target[0] = -np.inf  # What stands if the graph raises an error.
-        (values,) = function(numba.carray(source, inputs))
-        for position, value in enumerate(values):
-            target[position] = value
+    def __init__(self, vector: Tensor, outputs: list[Tensor]) -> None:
+        self._inputs = vector.type.shape[0]
+        self._function = pm.compile([vector], [pt.concatenate(outputs)], mode="NUMBA")
 
-    return numba.cfunc(numba.void(_POINTER, _POINTER))(callback)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_wrapped"}
+
+    @property
+    def address(self) -> int:
+        return self._wrapped.address
+
+    @cached_property
+    def _wrapped(self) -> Any:
+        function, inputs = self._function.vm.jit_fn, self._inputs
+
+        def callback(source: Any, target: Any) -> None:
+            target[0] = -np.inf  # What stands if the graph raises an error.
+            (values,) = function(numba.carray(source, inputs))
+            for position, value in enumerate(values):
+                target[position] = value
+
+        return numba.cfunc(numba.void(_POINTER, _POINTER))(callback)
 
 
 @intrinsic

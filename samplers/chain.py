@@ -10,11 +10,20 @@ from .included import Included
 from .prior import Prior
 
 
+class Reader(NamedTuple):
+    """A compiled function of the unconstrained hyperparameters, and what it last gave."""
+
+    address: int
+    values: Array  # the memory behind some parts of the Prior
+    inputs: Array  # the hyperparameters that they depend on
+    seen: Array  # the values that those had
+
+
 class Graph(NamedTuple):
     """The way back to the PyMC model."""
 
-    reader: int  # the address of a function from the unconstrained hyperparameters to `values`
-    values: Array  # the memory behind the parts of the Prior that they can change
+    general: Reader
+    by_variant: Reader  # the parts with a number for each variant, which are costly
     weights_vary: bool
     trait: Array  # for a binary or ordinal one, each sample's level from 0
     latent_start: int  # Its liabilities and cut points lie here among the hyperparameters.
@@ -34,9 +43,20 @@ class Chain(NamedTuple):
 
 
 @inlined
+def _read(reader: Reader, hyperparameters: Array) -> bool:
+    changed = False
+    for index, position in enumerate(reader.inputs):
+        changed |= reader.seen[index] != hyperparameters[position]
+        reader.seen[index] = hyperparameters[position]
+    if changed:
+        call_address(reader.address, hyperparameters, reader.values)
+    return changed
+
+
+@inner
 def read_prior(graph: Graph, prior: Prior, hyperparameters: Array) -> None:
-    call_address(graph.reader, hyperparameters, graph.values)
-    if graph.weights_vary:
+    _read(graph.general, hyperparameters)
+    if _read(graph.by_variant, hyperparameters) and graph.weights_vary:
         prior.subsets_known[0] = 0
 
 

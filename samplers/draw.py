@@ -40,17 +40,30 @@ def _log_posterior(chain: Chain) -> float:
 
 
 @inlined
+def _is_among(value: int, values: Array) -> bool:
+    found = False
+    for each in values:
+        found |= each == value
+    return found
+
+
+@inlined
 def _take_up(chain: Chain, hyperparameters: Array) -> None:
     read_prior(chain.graph, chain.prior, hyperparameters)
     follow_weights(chain)
 
 
 @inner
-def _update_hyperparameters(chain: Chain, values: Array, steps: Array, tallies: Array) -> None:
-    """A random-walk update of each one that this step owns, with the effects collapsed."""
+def _update_hyperparameters(
+    chain: Chain, values: Array, steps: Array, tallies: Array, turn: int
+) -> None:
+    """A random-walk update of each one that this step owns, with the effects collapsed.
+
+    Those that reach every variant have only the first turn of a draw.
+    """
     current, stale = np.nan, False
     for position in range(len(steps)):
-        if steps[position] == 0.0:
+        if steps[position] == 0.0 or (turn and _is_among(position, chain.graph.by_variant.inputs)):
             continue
         current = _log_posterior(chain) if np.isnan(current) else current
         old = values[position]
@@ -74,7 +87,7 @@ def _note_odds(included: Included, record: Record, change: Change, odds: float) 
     tallies[ACCEPTED, variant] += min(odds, 1.0)
 
 
-@inlined
+@inner
 def _attempt(chain: Chain, proposals: Any, record: Record, move: int) -> bool:
     included, change = chain.included, propose(chain, proposals, move)
     if change.proposal_ratio == 0.0:
@@ -136,7 +149,9 @@ def advance(
     for turn in range(len(supply)):
         if len(latent):
             update_liabilities(chain, effects, latent)
-        _update_hyperparameters(chain, hyperparameters, proposals.steps, record.hyperparameters)
+        _update_hyperparameters(
+            chain, hyperparameters, proposals.steps, record.hyperparameters, turn
+        )
         update_genotypes(chain, effects)
         refresh_factor(chain)
         _update_loci(chain, proposals, supply[turn], record)

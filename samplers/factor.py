@@ -29,6 +29,7 @@ class Factor(NamedTuple):
     count: Array  # (1,): the included terms; staged ones follow them
     swept: Array
     drift: Array  # (1,): the summed condition of the updates since the matrix was made
+    fresh: Array  # (2,): where no update can follow a change, the likelihood before and after it
     pivots: Array  # the rows that the change in hand touches, the leaving ones first
     vector: Array  # workspace, as is the rest
     corner: Array
@@ -43,6 +44,7 @@ def empty_factor(terms: int) -> Factor:
         np.zeros(1, np.int64),
         np.zeros((order, order)),
         np.zeros(1),
+        np.zeros(2),
         np.zeros(_MOST_PIVOTS + 1, np.int64),
         np.zeros(order),
         np.zeros((_MOST_PIVOTS + 1, _MOST_PIVOTS + 1)),

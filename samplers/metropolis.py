@@ -27,6 +27,9 @@ def fresh_log_likelihood(chain: Chain, change: Change) -> float:
 
 @inner
 def refresh_factor(chain: Chain) -> None:
+    if len(chain.prior.variance_share):
+        chain.factor.fresh[0] = fresh_log_likelihood(chain, no_change())
+        return
     count = list_terms(chain.prior, chain.layout, chain.included, no_change(), chain.factor.terms)
     rebuild(chain.factor, chain.columns, count, chain.design.projection[RESPONSE])
 
@@ -39,7 +42,8 @@ def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]
     for slot in range(size, size + change.entering):
         take_products(chain, slot)
     if len(prior.variance_share):  # The change rescales every term, so no update can follow it.
-        return fresh_log_likelihood(chain, change) - fresh_log_likelihood(chain, no_change()), 0, 0
+        factor.fresh[1] = fresh_log_likelihood(chain, change)
+        return factor.fresh[1] - factor.fresh[0], 0, 0
     staged = count
     for slot in range(size, size + change.entering):
         staged = append_terms(prior, chain.layout, included, slot, factor.terms, staged)
@@ -55,6 +59,7 @@ def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]
 def apply_change(chain: Chain, change: Change, leaving: int, touched: int) -> None:
     included, factor = chain.included, chain.factor
     commit(factor, chain.columns.gram, leaving, touched)
+    factor.fresh[0] = factor.fresh[1]
     for _ in range(change.entering):
         included.tally[included.type[included.size[0]]] += 1
         included.size[0] += 1

@@ -40,6 +40,7 @@ class Proposals(NamedTuple):
     moves: Array  # the probability of each move
     steps: Array  # the random walk's SD for each hyperparameter; 0 if another step owns it
     moves_per_round: int
+    renewals: float  # the share of switches that renew a locus's own variance, and not its type
 
 
 @inner
@@ -48,12 +49,14 @@ def propose(chain: Chain, proposals: Proposals, move: int) -> Change:
         return _add(chain, proposals)
     if move == REMOVE:
         return _remove(chain, proposals)
+    if move == SWITCH and chain.included.size[0] and np.random.random() < proposals.renewals:
+        return _switch(chain, pick_uniform(chain.included.size[0]), np.bool_(True))
     total = _total_weight(chain.included, proposals.unrest)
     slot = _pick_slot(chain.included, proposals.unrest, total)
     if slot == EMPTY:
         return no_change()
     if move == SWITCH:
-        return _switch(chain, slot)
+        return _switch(chain, slot, np.bool_(False))
     reach = _REACHES[pick_uniform(len(_REACHES))]
     if move == SWAP:
         return _swap(chain, proposals, slot, total)
@@ -138,11 +141,14 @@ def _remove(chain: Chain, proposals: Proposals) -> Change:
 
 
 @inner
-def _switch(chain: Chain, slot: int) -> Change:
-    """Give a locus another type. With only one type, this still renews its own variance."""
+def _switch(chain: Chain, slot: int, renew: bool) -> Change:
+    """Give a locus another type, or else the variance that has been staged."""
     included = chain.included
     staged, types = included.size[0], len(included.tally)
-    kind = (included.type[slot] + 1 + pick_uniform(max(types - 1, 1))) % types
+    kind = included.type[slot]
+    if not renew:
+        kind = (kind + 1 + pick_uniform(max(types - 1, 1))) % types
+        included.variance[staged] = included.variance[slot]
     included.variant[staged], included.type[staged] = included.variant[slot], kind
     copy_calls(chain.columns, slot, staged)
     return replacing(chain.included, slot, 1, 1.0)
@@ -150,10 +156,13 @@ def _switch(chain: Chain, slot: int) -> Change:
 
 @inner
 def _replace(chain: Chain, proposals: Proposals, slot: int, total: float, new: int) -> float:
-    """Stage `new` for a slot, mostly with the same type. Return the ratio but for the variants'."""
+    """Stage `new` for a slot, with its variance and mostly its type.
+
+    Return the proposal ratio, but for the variants' part.
+    """
     old, old_kind = chain.included.variant[slot], chain.included.type[slot]
     kind = old_kind if np.random.random() < _SAME_TYPE else pick_index(proposals.types[new])
-    _stage(chain, 0, new, kind)
+    chain.included.variance[_stage(chain, 0, new, kind)] = chain.included.variance[slot]
     kept = _SAME_TYPE * (kind == old_kind)
     type_back = kept + (1 - _SAME_TYPE) * proposals.types[old, old_kind]
     type_forth = kept + (1 - _SAME_TYPE) * proposals.types[new, kind]

@@ -17,20 +17,21 @@ from .conditional import TYPES, sum_conditionals
 from .draw import ACCEPTED, TRIED
 from .draws import Draws
 from .proposals import make_table
-from .snp_moves import MOVES, Proposals
+from .snp_moves import MOVES, SWITCH, Proposals
 from .target import Target
 from .tuning import Tuning
 
 MOVE_SHARES = {
-    "add": 0.22,
-    "remove": 0.22,
+    "add": 0.24,
+    "remove": 0.24,
     "swap": 0.02,
-    "shift": 0.32,
+    "shift": 0.34,
     "switch": 0.04,
-    "split": 0.09,
-    "merge": 0.09,
+    "split": 0.06,
+    "merge": 0.06,
 }
-_MOVES_PER_LOCUS, _LEAST_MOVES = 5, 50
+_RENEWALS = 5.0  # for each switch, where loci have their own variances
+_MOVES_PER_LOCUS, _LEAST_MOVES = 4, 30
 
 
 @dataclass(kw_only=True)
@@ -76,15 +77,19 @@ class SnpTuning(Tuning):
         leaving = (1 + self.exits[ACCEPTED]) / (1 + self.exits[TRIED])
         floor = (0.2 * layout.allowed / layout.allowed.shape[1]).take(layout.rare, axis=0)
         types = self.types * (0.8 / (swept[:, None] + 1e-30)) + floor
+        moves = np.array([MOVE_SHARES[move] for move in MOVES])
+        renewals = _RENEWALS * moves[SWITCH] * bool(target.variances_name)
+        moves[SWITCH] = moves[SWITCH] * (layout.allowed.shape[1] > 1) + renewals
         return Proposals(
             entry=make_table(entry),
             presence=make_table(presence),
             exit=np.maximum(leaving, 0.02),
             unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
             types=types / _row_sums(types)[:, None],
-            moves=np.array([MOVE_SHARES[move] for move in MOVES]),
+            moves=moves / moves.sum(),
             steps=np.exp(self.log_steps),
             moves_per_round=int(_LEAST_MOVES + _MOVES_PER_LOCUS * self.mean_size),
+            renewals=renewals / moves[SWITCH] if renewals else 0.0,
         )
 
     def _visit(self, target: Target, entries: Array) -> None:

@@ -29,7 +29,7 @@ from .snp_tuning import SnpTuning
 from .target import Point, Target, new_seed
 from .tuning import Tuning
 
-ROUNDS = 4
+ROUNDS = 2
 _TUNING: dict[type, Any] = {Space: SnpTuning, CrossSpace: CrossTuning}
 
 

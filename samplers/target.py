@@ -2,7 +2,6 @@
 
 import threading
 from copy import deepcopy
-from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -20,8 +19,8 @@ from ..data.reference import by_reference
 from ..models.ops import Tensor
 from ..models.space import EMPTY, ModelSpace
 from ..models.variables import is_given
-from .callback import as_callback
-from .chain import Chain, Graph
+from .callback import Callback
+from .chain import Chain, Graph, Reader
 from .effects import Effects, empty_effects
 from .factor import empty_factor
 from .graph import INTERPRETED, evaluate, find_declaration, frozen, other_terms
@@ -31,6 +30,7 @@ from .prior import Prior
 type Point = dict[str, Array]
 
 _READ = Prior._fields[: Prior._fields.index("contrasts")]
+_BY_VARIANT = ("weight", "variant_scale", "variance_share")
 _SUPPLY_LOCK = threading.Lock()
 
 
@@ -43,8 +43,8 @@ class Target:
     """Reads a model once, for all chains.
 
     Every free variable but the loci's is a hyperparameter, and together they form one vector on
-    PyMC's unconstrained scale. The parts of the Prior that depend on them are one compiled
-    function of that vector, which the kernels call. The other parts are evaluated here.
+    PyMC's unconstrained scale. The parts of the Prior that depend on them are compiled
+    functions of that vector, which the kernels call. The other parts are evaluated here.
     """
 
     def __init__(self, model: pm.Model, threads: int | None = None) -> None:
@@ -83,13 +83,14 @@ class Target:
             zip(fields, evaluate(list(fields.values()), {vector: start}), strict=True)
         )
         _check_values(self.fields, space)
-        self.varying = [
-            name
-            for name, field in fields.items()
-            if name == "log_density" or vector in ancestors([field])
-        ]
-        joined = pt.concatenate([fields[name] for name in self.varying])
-        self._reader = pm.compile([vector], [joined], mode="NUMBA", on_unused_input="ignore")
+        self.varying = [name for name, field in fields.items() if vector in ancestors([field])]
+        self._readers = []
+        for by_variant in (False, True):
+            names = [name for name in self.varying if (name in _BY_VARIANT) == by_variant]
+            used = set(ancestors([fields[name] for name in names]))
+            inputs = [self.positions[value.name] for value in values if parts[value] in used]
+            callback = Callback(vector, [fields[name] for name in names]) if names else None
+            self._readers.append((names, np.r_[np.empty(0, np.int64), *inputs], callback))
 
         self._supply, outside = None, [trait["offset"], trait["liability"]]
         if found.variances is not None:
@@ -114,8 +115,8 @@ class Target:
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        """The genotypes travel as a path, and compiled code is rebuilt on arrival."""
-        state = {name: value for name, value in vars(self).items() if name != "_callback"}
+        """The genotypes travel as a path."""
+        state = dict(vars(self))
         if isinstance(self.design, Design):
             state["design"] = cast(Any, self.design)._replace(calls=None, uncertain=None)
         return state
@@ -126,10 +127,6 @@ class Target:
             genotypes = self.space.cohort.genotypes
             calls, uncertain = genotypes.certain.calls, genotypes.uncertain_calls
             self.design = self.design._replace(calls=calls, uncertain=uncertain)
-
-    @cached_property
-    def _callback(self) -> Any:
-        return as_callback(self._reader.vm.jit_fn, len(self.hyperparameters(self.initial_point)))
 
     def hyperparameters(self, point: Point) -> Array:
         parts = [np.ravel(point[name]) for name in self.positions]
@@ -155,10 +152,14 @@ class Target:
 
     def workspace(self) -> tuple[Chain, Effects]:
         """The memory that one thread needs."""
-        values = np.concatenate([self.fields[name] for name in self.varying])
-        ends = np.cumsum([len(self.fields[name]) for name in self.varying])
-        views = dict(zip(self.varying, np.split(values, ends[:-1]), strict=True))
-        cohort = self.space.cohort
+        views: dict[str, Array] = {}
+        readers, cohort = [], self.space.cohort
+        for names, inputs, callback in self._readers:
+            values = np.concatenate([np.empty(0), *(self.fields[name] for name in names)])
+            ends = np.cumsum([len(self.fields[name]) for name in names], dtype=int)
+            views |= dict(zip(names, np.split(values, ends), strict=False))
+            address = callback.address if callback else 0
+            readers.append(Reader(address, values, inputs, np.full(len(inputs), np.nan)))
         prior = Prior(
             **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
             contrasts=cohort.sample_count - cohort.flat_basis.shape[1],
@@ -168,8 +169,8 @@ class Target:
         latent = self.positions.get(self.latent_name or "", slice(0, 0))
         trait = np.searchsorted(cohort.levels, cohort.trait) if latent.stop else cohort.trait
         graph = Graph(
-            self._callback.address,
-            values,
+            readers[0],
+            readers[1],
             "weight" in self.varying,
             np.array(trait, float),
             int(latent.start),
