@@ -140,7 +140,7 @@ def check_comparable(results: Mapping[str, xr.DataTree]) -> None:
                 f"'{first_name}' and '{name}' were fitted to different data: they differ in their "
                 f"{', '.join(parts)}. Priors can be compared only on the same data."
             )
-        if not (is_cross(first) or result["regions"]["name"].equals(first["regions"]["name"])):
+        if not (is_cross(first) or np.array_equal(result["regions/name"], first["regions/name"])):
             raise InputError(
                 f"'{first_name}' and '{name}' have different regions. Fit both with the same "
                 "`regions` (--regions)."
@@ -188,7 +188,9 @@ def _has_interval(entry: Any) -> bool:
 
 def _posterior_table(result: xr.DataTree) -> pl.DataFrame:
     found, rows = summary(result), []
-    for name in (name for name in result["posterior"].data_vars if _has_interval(found.get(name))):
+    for name in (
+        name for name in map(str, result["posterior"].data_vars) if _has_interval(found.get(name))
+    ):
         error = scalar_figures(result["posterior"][name].to_numpy().astype(float)).error
         rows.append({"quantity": name, "error": error, **found[name]})
     return pl.DataFrame(rows).select("quantity", "mean", "error", "sd", "lower", "upper")

@@ -17,7 +17,9 @@ def model_draws(result: xr.DataTree, model: pm.Model | None = None) -> xr.DataTr
     fitted, posterior = Fitted.of("result", result, model, None), whole_draws(result)[0]
     target, shape, dims = fitted.target, (fitted.chains, fitted.length), ("chain", "draw", "slot")
     states, variances = fitted.draws.states, fitted.draws.variances
-    variables = {target.state_name: ((*dims, "field"), states.reshape(*shape, *states.shape[1:]))}
+    variables: dict[str, tuple] = {
+        target.state_name: ((*dims, "field"), states.reshape(*shape, *states.shape[1:]))
+    }
     if target.variances_name:
         variables[target.variances_name] = dims, variances.reshape(*shape, -1)
     posterior = posterior.reset_coords(drop=True)

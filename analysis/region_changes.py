@@ -27,7 +27,7 @@ def region_changes(results: Mapping[str, xr.DataTree]) -> pl.DataFrame:
     tables = {name: _figures(result, intervals) for name, result in results.items()}
     notable = np.max([each["probability"] for each in tables.values()], axis=0) >= NOTABLE
     first = next(iter(tables.values())).filter(notable)
-    limit = -ndtri(_FALSE_ALARMS / 2 / max(notable.sum() * (len(tables) - 1), 1))
+    limit = -ndtri(_FALSE_ALARMS / 2 / max(int(notable.sum()) * (len(tables) - 1), 1))
     differs = pl.col("difference").abs() > limit * pl.col("difference_error")
     parts = [
         each.filter(notable)

@@ -51,12 +51,15 @@ def _cross_lines(result: xr.DataTree, found: dict) -> list[str]:
 
 
 def _cohort_lines(result: xr.DataTree, found: dict) -> list[str]:
-    regions = table(result, "regions").filter(pl.col("probability") >= _LIKELY)
+    regions = table(result, "regions").filter(
+        pl.col("declared") | (pl.col("probability") >= _LIKELY)
+    )
     dominance = ", of which dominance {mean:.3f}.".format(**found["heritability_dominance"])
     lines = [
         *_heritability_lines(found, dominance),
         "Loci: " + _SIZE.format(**found["model_size"]),
-        f"Regions with a probability of at least {_LIKELY}: {len(regions)}.",
+        f"Regions with a probability of at least {_LIKELY}, or declared by the Bayes error (*): "
+        f"{len(regions)}.",
     ]
     leading = regions.sort("probability", "expected_count", descending=True).head(_SHOWN)
     for region in leading.iter_rows(named=True):
@@ -64,5 +67,7 @@ def _cohort_lines(result: xr.DataTree, found: dict) -> list[str]:
         template = (
             "probability {probability:.3f}  lead {lead_variant} ({lead_pip:.2f}, {best_type})"
         )
-        lines.append(f"  {place:<28} {template.format(**region)}")
+        lines.append(
+            f"{'*' if region['declared'] else ' '} {place:<28} {template.format(**region)}"
+        )
     return lines + [f"  and {len(regions) - _SHOWN} more in regions.tsv"] * (len(regions) > _SHOWN)

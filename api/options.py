@@ -203,7 +203,7 @@ def _limit_libraries(threads: int | None) -> int | None:
     """Libraries size their thread pools when they are imported, which is after this."""
     if threads is not None:
         for library in ("POLARS_MAX", "OPENBLAS_NUM", "MKL_NUM", "OMP_NUM"):
-            os.environ[f"{library}_THREADS"] = str(threads)
+            os.environ[f"{library}_THREADS"] = str(min(threads, os.cpu_count() or 1))
     return threads
 
 

@@ -61,7 +61,9 @@ def named_prior_model(result: xr.DataTree, cohort: Cohort | Cross) -> pm.Model:
     found, slots = summary(result), max(DEFAULT_SLOTS, result["slots"].sizes["slot"])
     if isinstance(cohort, Cross):
         wanted = signature(shriner).parameters.keys() & found["settings"].keys()
-        return shriner(cohort, **{key: found["settings"][key] for key in wanted} | {"slots": slots})
+        settings: dict[str, Any] = {key: found["settings"][key] for key in wanted}
+        settings["slots"] = slots
+        return shriner(cohort, **settings)
     name = found["prior"]["name"]
     recorded = found.get("inputs", {}) | found["prior"]["hyperparameters"] | found["settings"]
     recorded["annotations"] = found.get("inputs", {}).get("annotations")

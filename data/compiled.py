@@ -13,7 +13,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite.binding import parse_assembly
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 type Array = np.ndarray[Any, np.dtype[Any]]
@@ -49,27 +52,53 @@ class _Cache(FunctionCache):
             return self._load_overload(signature, context)
 
 
-def _compile(function: Any, **options: bool) -> Any:
+class _LinkedOnly(JITCodeLibrary):
+    """Code that is only linked into kernels. numba would optimise and assemble it, with all that
+    it calls, again at every depth of calls.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+        variables = self._get_module_for_linking().global_variables
+        environments = (str(variable) for variable in variables if "NumbaEnv" in variable.name)
+        self._final_module = parse_assembly("\n".join(environments))  # numba writes to these.
+        super()._finalize_final_module()
+
+
+class _LinkingCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkedOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+INNER = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _LinkingCompiler}
+
+
+def _compile(function: Any, **options: Any) -> Any:
     # numba's cache misses a change to a callee in another file, but it does go by name.
     function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
-    compiled = numba.njit(function, **options, **_OPTIONS)
-    compiled._cache = _Cache(function)
-    return compiled
+    return numba.njit(function, **options, **_OPTIONS)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls, or that allocates arrays."""
-    return _compile(function, _nrt=True)
+    compiled = _compile(function, _nrt=True)
+    compiled._cache = _Cache(function)
+    return compiled
 
 
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True)
+    return _compile(function, **INNER)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Like `inner`, for a function so small that passing its records would cost more than it."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    return _compile(function, **INNER, forceinline=True)
 
 
 def available_threads() -> int:

@@ -6,7 +6,8 @@ missing and uncertain calls take their latent values.
 Every term is a combination of the two.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
 
 CALLS_PER_WORD = 15  # Latent calls are stored two bits each, in non-negative 32-bit words.
 RESPONSE, INTERCEPT = 0, 1
+# numba's `int` leaves an unsigned integer unsigned, and mixing the two kinds gives a float.
+signed = cast(Callable[[Any], int], np.int64)
 
 
 class Shrinkage(NamedTuple):
@@ -126,8 +129,8 @@ def list_missing(planes: Array, lanes: Array) -> int:
 @inlined
 def call_at(planes: Array, lane: int) -> int:
     word, shift = lane >> 6, np.uint64(lane & 63)
-    heterozygous = np.int64((planes[HETEROZYGOUS, word] >> shift) & ONE)
-    return heterozygous + 2 * np.int64((planes[HOMOZYGOUS, word] >> shift) & ONE)
+    heterozygous = signed((planes[HETEROZYGOUS, word] >> shift) & ONE)
+    return heterozygous + 2 * signed((planes[HOMOZYGOUS, word] >> shift) & ONE)
 
 
 @inlined
@@ -142,7 +145,7 @@ def set_call(planes: Array, lane: int, copies: int) -> None:
 def draw_call(none: float, one: float, two: float) -> int:
     """Draw 0, 1 or 2 copies in proportion to these weights."""
     position = np.random.random() * (none + one + two)
-    return np.int64(position >= none) + np.int64(position >= none + one)
+    return signed(position >= none) + signed(position >= none + one)
 
 
 @inlined

@@ -25,6 +25,8 @@ from numba.extending import (
 )
 from numba.np.arrayobj import populate_array
 
+from .compiled import INNER
+
 _WORD = ir.IntType(64)
 
 
@@ -133,7 +135,7 @@ def by_field(name: str, versions: dict[type, Any]) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
         raise TypeError("Only compiled code can call this function.")
 
-    @overload(function, jit_options={"_nrt": False, "forceinline": True})
+    @overload(function, jit_options=INNER | {"forceinline": True})
     def choose(*arguments: Any) -> Any:
         version = versions[arguments[0].field(name).record.instance_class]
 

@@ -1,6 +1,6 @@
 """Calls that are known only by their genotype probabilities, in a sparse table."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from .planes import PackedCalls
 
 # Probabilities are whole multiples of 1 / CERTAINTY, so their sums are exact in any order.
 CERTAINTY = 2**15
-type Weights = tuple[np.int64, np.int64, np.int64]  # of 0, 1 and 2 copies
+type Weights = tuple[Any, Any, Any]  # of 0, 1 and 2 copies
 
 
 class UncertainCalls(NamedTuple):

@@ -124,7 +124,7 @@ def _nodes(log_odds: Array) -> tuple[Array, Array]:
         return ends[:1], np.ones((len(log_odds), 1))
     inner = np.clip(ends, -_NODE_REACH, _NODE_REACH)
     count = int(np.clip(math.ceil(np.ptp(inner) / _NODE_SPACING) + 1, 2, _MOST_NODES))
-    nodes = np.linspace(*inner, count)
+    nodes = np.linspace(inner[0], inner[1], count)
     nodes[[0, -1]] = ends
     shares = [np.interp(expit(log_odds), expit(nodes), unit) for unit in np.eye(count)]
     return nodes, np.column_stack(shares)

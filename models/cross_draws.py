@@ -1,6 +1,7 @@
 """Draws from the prior of a cross's terms, which `models.sites` defines."""
 
 import itertools
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,8 +18,10 @@ def draw_terms(
     """(locus, kind, partner) for each term. `log_size` has a row of log P(k) for each family."""
     terms: list[tuple[int, int, int]] = []
     mains: list[int] = []
-    for family in np.flatnonzero(space.candidates):
-        possible = log_size[family, : eligible_sites.py_func(space.layout, family, len(mains)) + 1]
+    for family in np.flatnonzero(space.candidates).tolist():
+        possible = log_size[
+            family, : cast(Any, eligible_sites).py_func(space.layout, family, len(mains)) + 1
+        ]
         size = int(np.argmax(possible + rng.gumbel(size=len(possible))))
         sites = _draw_sites(space, family, size, mains, rng)
         mains += [locus for locus, _ in sites if family == MAIN]

@@ -95,7 +95,7 @@ def term_variance_prior(
     """The same for a cross, given the expected sites of its main, pair and environment families."""
     kinds = np.bincount(space.layout.family, minlength=3)[:3]
     terms = expected_sites @ (kinds * 2.0 ** (kinds - 1) / np.maximum(2**kinds - 1, 1))
-    return _with_mean(heritability / _unexplained(heritability) / terms)
+    return _with_mean(heritability / _unexplained(heritability) / float(terms))
 
 
 def _with_mean(mean: float) -> ScaledInverseChiSquare:

@@ -170,8 +170,8 @@ class LociVariable(StateVariable):
     _print_name = ("Loci", r"\operatorname{Loci}")
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Array) -> Array:
-        space = self.space
-        variants, types = draw_loci(space, *arguments[:-1], rng)
+        space, prior = self.space, LociParameters(*arguments[:-1])
+        variants, types = draw_loci(space, *prior, rng)
         if len(variants) > space.slots:
             raise InputError(f"The prior drew {len(variants)} loci: give `Loci` more `slots`.")
         calls = [space.draw_calls(variant, rng) for variant in variants]

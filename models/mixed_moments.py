@@ -67,7 +67,7 @@ def _block(
         classes, uncalled = expected_indicators(cohort.genotypes, variants[start:stop])
         out.gram[start:stop], weighted = gram_under(precision, classes)
         out.products[:, start:stop] = (classes @ responses.products).T
-        for at in np.flatnonzero(out.counts[start:stop, 3]):
+        for at in np.flatnonzero(out.counts[start:stop, 3]).tolist():
             if len(missing := np.flatnonzero(uncalled[at] & informative)):
                 columns = np.hstack([weighted[:, at, missing].T, responses.products[missing]])
                 _remove_samples(precision[np.ix_(missing, missing)], columns, start + at, out)

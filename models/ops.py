@@ -84,7 +84,7 @@ def _members(space: Space, state: Array) -> Members:
 
 
 @singledispatch
-def list_terms(space: Space, state: Array) -> TermList:
+def list_terms(space: Any, state: Array) -> TermList:
     loci, types, _ = _members(space, state)
     terms = terms_of(space, loci, types)
     return terms._replace(slots=np.flatnonzero(state[:, ROW] != EMPTY)[terms.locus])
@@ -99,7 +99,7 @@ def terms_of(space: Space, loci: Array, types: Array) -> TermList:
 
 
 @singledispatch
-def look_up_terms(space: Space, state: Array) -> Terms:
+def look_up_terms(space: Any, state: Array) -> Terms:
     slots, variants, kinds, loci, locus, codings = list_terms(space, state)
     columns = space.load(state if len(loci) else space.empty_state())
     blocks = columns.gram[np.ix_(locus, locus)].reshape(len(locus), len(locus), 2, 2)
@@ -109,7 +109,7 @@ def look_up_terms(space: Space, state: Array) -> Terms:
 
 
 @singledispatch
-def term_matrix(space: Space, state: Array) -> Array:
+def term_matrix(space: Any, state: Array) -> Array:
     """X itself: (samples, terms), with the state's latent calls."""
     terms = list_terms(space, state)
     copies = space.cohort.genotypes.certain.copies(terms.variants)

@@ -24,6 +24,7 @@ from ..data.products import (
     empty_columns,
     make_design,
     read_latent_calls,
+    signed,
     take_products,
 )
 from ..data.reference import by_reference
@@ -225,6 +226,6 @@ def load_entry(design: Design, columns: Columns, slot: int, variant: int, entry:
 def _load_state(design: Design, columns: Columns, layout: Layout, state: Array) -> None:
     for slot, position in enumerate(np.flatnonzero(state[:, ROW] != EMPTY)):
         entry = state[position]
-        variant = np.int64(layout.variant_of_row[entry[ROW]])
+        variant = signed(layout.variant_of_row[entry[ROW]])
         load_entry(design, columns, slot, variant, entry)
         take_products(design, columns, slot, variant)

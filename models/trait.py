@@ -61,14 +61,14 @@ def Trait(
         In residual variances. By default h / (1 - h), with h uniform, as `polygenic_share`.
     """
     space, cohort = loci.space, loci.space.cohort
-    residual = residual_prior(cohort) if residual_variance is None else residual_variance
+    residual: Any = residual_prior(cohort) if residual_variance is None else residual_variance
     latent = pt.constant(np.empty(0))
     if len(cohort.levels):
         if residual != 1:
             raise InputError("A liability's residual variance is 1: leave `residual_variance` out.")
         latent = declare_liability(f"{name}_liability", space, cohort)
     collapsed = isinstance(residual, ScaledInverseChiSquare)
-    if collapsed and not all(isinstance(value, Real) and value > 0 for value in residual):
+    if collapsed and not all(isinstance(value, Real) and float(value) > 0 for value in residual):
         raise InputError(
             f"The residual variance's prior must be made of fixed numbers above 0, not {residual}. "
             "For a hyperprior, give `residual_variance` a PyMC variable."
@@ -240,7 +240,7 @@ def _products(
     With shrunk columns B of prior variance s2 v, M gives way to M - B diag(v / (1 + v)) B'.
     """
     cohort, plain = op.space.cohort, not any(map(is_given, given[-3:]))
-    if plain and np.array_equal(getattr(trait, "data", None), cohort.trait):
+    if plain and np.array_equal(getattr(trait, "data", ()), cohort.trait):
         return terms.gram, terms.products, (cohort.residualise(cohort.trait) ** 2).sum(), 0.0
     response = _outside(cohort.flat_basis, given.response(trait, cohort.sample_count))
     matrix = Lookup("matrix", op.space)(given.state)

@@ -36,14 +36,14 @@ class SpaceVariable(RandomVariable):
     __props__ = (*RandomVariable.__props__, "space")
 
     def __init__(self, space: ModelSpace, **properties: Any) -> None:
-        self.space = space
+        self.space: Any = space  # A cohort's or a cross's, as the subclass has it.
         super().__init__(**properties)
 
     def declare(self, *parameters: Tensor) -> Tensor:
         rng = pt.random.shared_rng(seed=None)
         return self(*parameters, rng=rng, return_next_rng=True)[1]
 
-    def replicate(self, rng: np.random.Generator, *arguments: Array) -> Array:
+    def replicate(self, rng: np.random.Generator, *arguments: Any) -> Array:
         """A draw whose first parameter comes from the posterior. Takes what `rng_fn` takes."""
         return self.rng_fn(rng, *arguments)
 
@@ -107,7 +107,7 @@ optdb.register(
 
 def is_given(parameter: Tensor) -> bool:
     """Whether a parameter, as a tensor or as its value, has any numbers."""
-    return getattr(parameter, "type", parameter).shape != (0,)
+    return (parameter.type if hasattr(parameter, "type") else parameter).shape != (0,)
 
 
 def as_tensor(value: Any) -> Tensor:

@@ -17,7 +17,7 @@ from ..data.cross_products import (
     fill_term,
     take_dense_products,
 )
-from ..data.products import CALLS_PER_WORD
+from ..data.products import CALLS_PER_WORD, signed
 from ..models.cross_space import LATENT, PARTNER
 from ..models.space import ROW
 from .chain import Chain
@@ -80,7 +80,7 @@ def take_products(chain: Chain, slot: int) -> None:
 def _place_of(call: int) -> tuple[np.uint64, int]:
     """The field of a state's row that holds a latent genotype, and its first bit."""
     word = np.uint64(call) // np.uint64(CALLS_PER_WORD)
-    return word + np.uint64(LATENT), 2 * (call - CALLS_PER_WORD * np.int64(word))
+    return word + np.uint64(LATENT), 2 * (call - CALLS_PER_WORD * signed(word))
 
 
 @inner
@@ -106,7 +106,7 @@ def store_slot(chain: Chain, slot: int, entry: Array) -> None:
 
 
 @inner
-def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
+def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
     start_residual(chain, effects, with_drawn_covariates)
     for slot in range(chain.included.size[0]):
         for sample, value in enumerate(chain.columns.planes[slot, VALUES]):

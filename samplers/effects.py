@@ -25,7 +25,7 @@ class Effects(NamedTuple):
 
 def empty_effects(chain: Chain) -> Effects:
     slots, (lanes, width) = len(chain.included.variant), chain.design.matrix.shape
-    return Effects(*map(np.zeros, (1, (slots, 2), slots, width, width, width, lanes)))
+    return Effects(np.zeros(1), np.zeros((slots, 2)), *map(np.zeros, (slots, *[width] * 3, lanes)))
 
 
 @inner
@@ -83,7 +83,7 @@ def draw_given_variance(chain: Chain, effects: Effects, count: int, variance: fl
 
 
 @inner
-def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
+def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
     """Set the residual to what becomes y - Xb - Bu - Ea, or else M(y - Xb - Bu), less Xb."""
     design, multiples = chain.design, effects.multiples
     multiples[RESPONSE] = 1.0

@@ -26,7 +26,7 @@ _MOST_PIVOTS = 4 * STAGED
 
 class Factor(NamedTuple):
     terms: Terms
-    count: Array  # (1,): the included terms; staged ones follow them
+    size: Array  # (1,): the included terms; staged ones follow them
     swept: Array
     drift: Array  # (1,): the summed condition of the updates since the matrix was made
     fresh: Array  # (2,): where no update can follow a change, the likelihood before and after it
@@ -114,7 +114,7 @@ def rebuild(factor: Factor, columns: Columns, count: int, total_squares: float) 
         _mirror(swept, term + 1)
     for term in range(count):
         _sweep(swept, count + 1, term + 1, factor.vector)
-    factor.count[0], factor.drift[0] = count, 0.0
+    factor.size[0], factor.drift[0] = count, 0.0
 
 
 @inner
@@ -150,7 +150,7 @@ def list_pivots(
     factor: Factor, included: Included, change: Change, staged_count: int
 ) -> tuple[int, int]:
     """List the rows that a change touches. Return how many leave, and how many there are."""
-    pivots, count, found = factor.pivots, factor.count[0], 0
+    pivots, count, found = factor.pivots, factor.size[0], 0
     for term in range(count - 1 if change.leaving else -1, -1, -1):
         if leaves(included, change, factor.terms.slot[term]):
             pivots[found] = term + 1
@@ -183,8 +183,8 @@ def foresee(factor: Factor, pivot_count: int) -> tuple[float, float]:
 def commit(factor: Factor, gram: Array, leaving_count: int, pivot_count: int) -> None:
     """Sweep the listed pivots, and drop the rows of the terms that leave."""
     swept, terms = factor.swept, factor.terms
-    order = 1 + factor.count[0] + pivot_count - leaving_count
-    for row in range(1 + factor.count[0], order):
+    order = 1 + factor.size[0] + pivot_count - leaving_count
+    for row in range(1 + factor.size[0], order):
         _mirror(swept, row)
     for pivot in factor.pivots[:pivot_count]:
         slot, coding = terms.slot[pivot - 1], terms.coding[pivot - 1]
@@ -199,11 +199,11 @@ def commit(factor: Factor, gram: Array, leaving_count: int, pivot_count: int) ->
         terms.slot[hole - 1] = terms.slot[order - 1]
         for plane in range(2):
             terms.coding[hole - 1, plane] = terms.coding[order - 1, plane]
-    factor.count[0] = order - 1
+    factor.size[0] = order - 1
 
 
 @inlined
 def renumber(factor: Factor, old_slot: int, new_slot: int) -> None:
-    for term in range(factor.count[0]):
+    for term in range(factor.size[0]):
         if factor.terms.slot[term] == old_slot:
             factor.terms.slot[term] = new_slot

@@ -38,7 +38,7 @@ def refresh_factor(chain: Chain) -> None:
 def log_likelihood_ratio(chain: Chain, change: Change) -> tuple[float, int, int]:
     """The ratio, and for `apply_change`, the numbers of leaving and of all touched terms."""
     prior, included, columns, factor = chain.prior, chain.included, chain.columns, chain.factor
-    size, count = included.size[0], factor.count[0]
+    size, count = included.size[0], factor.size[0]
     for slot in range(size, size + change.entering):
         take_products(chain, slot)
     if len(prior.variance_share):  # The change rescales every term, so no update can follow it.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compiled import Array, inlined
+from ..data.products import signed
 
 ADD, REMOVE = range(2)  # Every model's first two moves.
 
@@ -35,7 +36,7 @@ def mass(table: Table, variant: int) -> float:
 @inlined
 def _variant_at(table: Table, position: float) -> int:
     last = len(table.guide) - 1
-    variant = np.int64(table.guide[min(np.int64(position * len(table.guide)), last)])
+    variant = signed(table.guide[min(signed(position * len(table.guide)), last)])
     while variant < last and table.cumulative[variant + 1] <= position:
         variant += 1
     return variant

@@ -9,6 +9,7 @@ from ..data.products import (
     list_missing,
     prior_of_call,
     set_call,
+    signed,
     subtract_effects,
     take_products,
     write_latent_calls,
@@ -21,7 +22,7 @@ from .effects import Effects, draw_effects, start_residual
 
 @inlined
 def load_slot(chain: Chain, slot: int, entry: Array) -> None:
-    variant = chain.included.variant[slot] = np.int64(chain.layout.variant_of_row[entry[ROW]])
+    variant = chain.included.variant[slot] = signed(chain.layout.variant_of_row[entry[ROW]])
     load_entry(chain.design, chain.columns, slot, variant, entry)
 
 
@@ -39,7 +40,7 @@ def take_slot_products(chain: Chain, slot: int) -> None:
 
 
 @inner
-def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: bool) -> None:
+def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
     """Set the residual to y - Xb - Bu - Ea, or else to M(y - Xb - Bu)."""
     start_residual(chain, effects, with_drawn_covariates)
     columns = chain.columns
@@ -66,7 +67,7 @@ def update_missing_calls(chain: Chain, effects: Effects) -> None:
         entries = entries_of(chain.design.calls, chain.design.uncertain, variant)
         means = (0.0, effects.genotypes[slot, 0], effects.genotypes[slot, 1])
         for index in range(list_missing(planes, columns.lanes)):
-            lane = np.int64(columns.lanes[index])
+            lane = signed(columns.lanes[index])
             prior, entries = prior_of_call(chain.design, variant, lane, entries)
             rest = residual[lane] + means[call_at(planes, lane)]
             misfits = (rest**2, (rest - means[1]) ** 2, (rest - means[2]) ** 2)

@@ -141,7 +141,7 @@ def _remove(chain: Chain, proposals: Proposals) -> Change:
 
 
 @inner
-def _switch(chain: Chain, slot: int, renew: bool) -> Change:
+def _switch(chain: Chain, slot: int, renew: np.bool_) -> Change:
     """Give a locus another type, or else the variance that has been staged."""
     included = chain.included
     staged, types = included.size[0], len(included.tally)

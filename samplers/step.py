@@ -73,11 +73,11 @@ class LociStep(BlockedStep):
         self.owned = [name for name in target.ownable if name in names]
         if names != slot_names | set(self.owned):
             raise InputError(
-                f"LociStep must be given {sorted(slot_names)}, and may be given {target.ownable}, "
-                f"but it was given {sorted(names)}."
+                f"LociStep must be given {sorted(map(str, slot_names))}, and may be given "
+                f"{target.ownable}, but it was given {sorted(names)}."
             )
         self._tuning = _TUNING[type(target.space)]
-        self.stats_dtypes_shapes = {
+        self.stats_dtypes_shapes: dict[str, tuple] = {
             f"{move}_acceptance": (float, []) for move in self._tuning.moves
         }
         self.stats_dtypes = [dict.fromkeys(self.stats_dtypes_shapes, float)]

@@ -276,8 +276,9 @@ def test_latent_genotypes_follow_the_markov_law_between_distant_loci(flanks):
     flanking = cross.probabilities[list(flanks)].argmax(axis=2)
     design = make_cross_design(cross, sampled=True)
     draw_between(design, empty_cross_columns(design, 1), locus, flanks, tuple(flanking * 1.0), out)
-    varying = out[:, out.std(axis=0) > 0.3]
-    assert np.abs(np.triu(np.corrcoef(varying.T), 1)).max() < Z / len(out) ** 0.5
+    if ABSENT not in flanks:  # Samples are drawn independently.
+        varying = out[:, out.std(axis=0) > 0.3]
+        assert np.abs(np.triu(np.corrcoef(varying.T), 1)).max() < Z / len(out) ** 0.5
     for sample, drawn in enumerate(out.T):
         law = cross.probabilities[locus, sample].copy()
         if flanks[0] != ABSENT:

@@ -130,7 +130,9 @@ CASES = {
     "all fixed": Case(lambda _: FIXED),
     "an excluded variant": Case(lambda _: {"log_weight": np.array([0, -np.inf, 1, 0])}),
     "size": Case(lambda theta: {"rate": theta}, BETA),
-    "type_weights": Case(lambda theta: {"type_weights": [theta**-3, theta**3]}, GAMMA),
+    "type_weights": Case(
+        lambda theta: {"type_weights": [theta**-3, theta**3]}, GAMMA, draws=12_000
+    ),
     "type_probabilities": Case(lambda theta: {"type_probabilities": [1 - theta, theta]}, BETA),
     "log_weight": Case(lambda theta: {"log_weight": 2 * theta * MARK}, NORMAL),
     "log_weight by class": Case(lambda theta: {"log_weight": (theta * MARK)[CLASSES]}, NORMAL),

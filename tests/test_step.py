@@ -131,7 +131,7 @@ def test_the_updated_factor_equals_a_fresh_one(busy_step, seed, draws):
         busy_step._workspace[0].included,
         space.cohort,
     )
-    count, columns = factor.count[0], []
+    count, columns = factor.size[0], []
     entry_of = {entry[0]: entry for entry in point["loci_state"]}
     for slot, coding in zip(factor.terms.slot[:count], factor.terms.coding, strict=False):
         copies = calls_of(cohort)[:, included.variant[slot]]
