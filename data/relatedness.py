@@ -36,6 +36,8 @@ def measure_relatedness(cohort: Cohort) -> Relatedness:
     subset, basis = _some_samples(cohort)
     first, last = (_residuals(subset, basis, part) for part in (markers[:third], markers[-third:]))
     across = _covariance(first, last, basis)
+    if (record := cohort.structure) and record.markers is not None:
+        across -= record.pcs / len(record.markers) ** 2  # Components tie the thirds by their noise.
     excess = round((cohort.sample_count - 1) * across, 4)
     if excess < _LEAST_EXCESS:
         return Relatedness(excess, False)

@@ -57,6 +57,11 @@ def scan_page(findings: ScanFindings) -> Page:
 
 def _verdict(findings: ScanFindings) -> Banner:
     associated, warnings = findings.summary["associated_variants"], inflation_warnings(findings)
+    if warnings and "polygenic_share" in findings.summary:
+        warnings = [
+            f"Tests are inflated (λ = {findings.inflation:.2f}) beyond the polygenic term. Among "
+            "relatives, every variant also reflects the many loci of its own chromosome."
+        ]
     if not findings.summary["top_variants"]:
         return Banner("bad", "No variant could be tested.", ["See the status column of scan.tsv."])
     headline = "No variant is more likely associated than not."
