@@ -19,6 +19,7 @@ from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
+from .data.markers import repeatable_algebra
 from .data.outliers import heavy_tails
 from .data.structure import check_corrected, with_structure
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
@@ -102,7 +103,7 @@ def fit(
     def fit_model(model: pm.Model) -> xr.DataTree:
         return _fit_model(model, schedule, regions, settings, threads, progress, checkpoint)
 
-    with checkpoint or nullcontext():
+    with checkpoint or nullcontext(), repeatable_algebra():
         if isinstance(subject, pm.Model):
             _check_own_model(subject, priors, keep_outliers, structure)
             return fit_model(subject)

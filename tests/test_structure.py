@@ -197,6 +197,14 @@ def test_an_uncorrected_model_of_relatives_is_refused(sibs):
         bl.fit(bl.peltola(sibs))
 
 
+def test_loci_no_longer_stand_in_for_a_difference_between_populations(stratified):
+    cohort, settings = stratified[0], SHORT | {"tune": 50, "draws": 100}
+    default, plain = (
+        bl.summary(bl.fit(cohort, structure=how, **settings)) for how in ("auto", "none")
+    )
+    assert default["heritability_sparse"]["mean"] < 0.1 < plain["heritability"]["lower"]
+
+
 def test_a_checkpoint_survives_last_digits_but_not_another_kinship(sibs, tmp_path, caplog):
     bl.fit(sibs, pcs=2, draws=10, checkpoint=tmp_path, **SHORT)
     assert "polygenic term" in caplog.text
