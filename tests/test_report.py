@@ -117,7 +117,7 @@ def test_a_scan_warns_of_inflation(render):
     population = np.repeat([0, 1], 100)
     copies = random.binomial(2, random.uniform(0.2, 0.8, (2, 300))[population])
     stratified = bl.Cohort.from_arrays(copies, population + random.normal(size=200))
-    assert "tests are inflated" in text_of(render(bl.scan(stratified)))
+    assert "tests are inflated" in text_of(render(bl.scan(stratified, structure="none")))
 
 
 @pytest.mark.parametrize("kind", ["fit", "scan"])
