@@ -56,13 +56,14 @@ def check_settings(settings: Mapping[str, Any]) -> None:
 
 
 def check_stored(size: int) -> None:
-    """Refuse a run whose stored hyperparameters, with any liabilities, would take so many bytes."""
+    """Refuse a run whose stored liabilities and latent calls would take so many bytes."""
     if size > MOST_STORED_BYTES:
         raise InputError(
             f"The draws would take {size / 1e9:.1f} GB, and the limit is "
-            f"{MOST_STORED_BYTES / 1e9:g}. Each draw of a binary or ordinal trait holds every "
-            "sample's liability. Without --draws a run thins them as it must. If that is still "
-            "too much, choose fewer samples with --keep, or give --quantitative."
+            f"{MOST_STORED_BYTES / 1e9:g}. Each draw holds its loci's missing or uncertain calls, "
+            "and for a binary or ordinal trait every sample's liability. Without --draws a run "
+            "thins them as it must. If that is still too much, choose fewer samples with --keep, "
+            "or give --quantitative."
         )
 
 

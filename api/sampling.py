@@ -23,6 +23,7 @@ from .data.compiled import available_threads
 from .data.errors import InputError
 from .limits import check_settings, check_stored
 from .log import logger, tell
+from .models.space import CALLS
 from .samplers.draws import Draws
 from .samplers.runner import EFFECTS, Block, Runner, stream
 from .samplers.step import OutOfSlots
@@ -35,7 +36,8 @@ _BLOCK_SECONDS = 1.0
 _FIRST_LOOK = 1000
 _LEAST_GROWTH, _MOST_GROWTH, _MARGIN = 1.25, 3.0, 1.1
 _MOST_KEPT = 32_000  # Past this many draws in a chain, every other one is dropped.
-_KEPT_BYTES = 256_000_000  # So it is past this much of all chains' liabilities.
+_KEPT_BYTES = 256_000_000  # So it is past this much of all chains' liabilities and latent calls.
+_USUAL_SLOTS = 20
 
 
 def check_chains(chains: int, draws: int | None) -> None:
@@ -83,7 +85,8 @@ class Run:
         self, model: pm.Model, target: Target, schedule: Schedule, threads: int | None
     ) -> None:
         self.target, self.schedule = target, schedule
-        size = schedule.chains * target.hyperparameters(target.initial_point).nbytes
+        hyperparameters, state, _ = target.draw_of(target.initial_point)
+        size = schedule.chains * (hyperparameters.nbytes + state[:_USUAL_SLOTS, CALLS:].nbytes)
         # With fewer than two blocks, even independent draws could not converge.
         self._most_kept = min(max(_KEPT_BYTES // max(size, 1) // BLOCK, 2) * BLOCK, _MOST_KEPT)
         check_stored(size * (schedule.draws or self._most_kept))

@@ -34,7 +34,7 @@ def race_cohort(options: argparse.Namespace, folder: Path) -> None:
         peer = run_gemma(
             options.gemma, prefix, column, binary, folder / "gemma", iterations or 120_000, seed
         )
-        same = [*ours, "--pheno-name", column, "--structure", "polygenic"]
+        same = [*ours, "--pheno-name", column, "--structure", "polygenic", "--types", "A"]
         print_race({"GEMMA": peer, "bayesloci": run_fit(same, folder / "ours", _BOTH, False)})
 
 
