@@ -89,6 +89,7 @@ def check_convergence(
     included: Array,
     regions: Regions,
     variant_ids: pl.Series | None = None,
+    unit: str = "variant",
 ) -> Verdict:
     """Judge draws: `scalars` are (chain, draw) and `included` is (chain, draw, slot).
 
@@ -98,7 +99,7 @@ def check_convergence(
     spread between chains, so chains that are stuck in different places fail. A scalar with one
     value in every draw of every chain has nothing left to estimate, so its R-hat is 1.
 
-    Problems name a variant by its entry in `variant_ids`, or else by its position.
+    Problems call a variant a `unit`, and name it by its entry in `variant_ids` or its position.
     """
     chains, draws, _ = included.shape
     count = regions.variant_count
@@ -116,7 +117,7 @@ def check_convergence(
         ),
         *(check for name in figures for check in _check_scalar(name, figures[name])),
         _check_error("region", by_region, worst_region, MAX_REGION_ERROR),
-        _check_error("variant", by_variant, worst_variant, MAX_VARIANT_ERROR),
+        _check_error(unit, by_variant, worst_variant, MAX_VARIANT_ERROR),
     ]
     problems = tuple(check.problem for check in checks if not check.passed)
     shortfall = float(np.fmin(np.max([check.shortfall for check in checks]), _MAX_SHORTFALL))

@@ -25,7 +25,7 @@ def check_cross_convergence(
     cross: Cross, draws: TermDraws, scalars: Mapping[str, Array]
 ) -> Verdict:
     windows, names = window_draws(cross, draws), _window_names(cross)
-    return check_convergence(scalars, windows, cross_regions(cross), names)
+    return check_convergence(scalars, windows, cross_regions(cross), names, "window")
 
 
 def window_tables(cross: Cross, verdict: Verdict) -> dict[str, pl.DataFrame]:

@@ -42,7 +42,7 @@ class ScanFindings(Findings):
     measure = "log₁₀ Bayes factor"
 
     def __init__(self, cohort: Cohort, summary: dict[str, Any], blocks: Sequence[Digest]) -> None:
-        self._cohort, self.summary, self.trait = cohort, summary, summary["input"]["trait"]
+        self._cohort, self.summary, self.trait = cohort, summary, summary["data"]["trait"]
         self.chromosomes = cohort.variants["chromosome"].to_numpy()
         self.base_pairs = cohort.variants["base_pair_location"].to_numpy()
         *arrays, details = zip(*blocks, strict=True)

@@ -203,6 +203,6 @@ def _describe(cohort: Cohort, hashes: dict[str, str]) -> dict[str, Any]:
         "trait": cohort.trait_name,
         "samples": cohort.sample_count,
         "variants": cohort.variant_count,
-        "input": cohort.accounting(),
+        "data": cohort.accounting(),
         "fingerprints": hashes,
     }

@@ -117,13 +117,13 @@ def test_one_extreme_homozygote_is_no_recessive_finding(clean):
     assert scanned["log10_bf_recessive"] is None and scanned["best_model"] == "additive"
 
 
-@pytest.mark.parametrize(("command", "key"), [("fit", "data"), ("scan", "input")])
-def test_the_log_and_the_summary_account_for_everything(study, clean, command, key):
+@pytest.mark.parametrize("command", ["fit", "scan"])
+def test_the_log_and_the_summary_account_for_everything(study, clean, command):
     log = (study.folder / command / "run.log").read_text()
     found = json.loads((study.folder / command / "summary.json").read_text())
-    assert found[key]["samples"]["left_out"] == {"with a missing trait": 1}
-    assert found[key]["variants"]["read"] == VARIANTS > len(clean[command]) == found["variants"]
-    for reason, count in found[key]["variants"]["left_out"].items():
+    assert found["data"]["samples"]["left_out"] == {"with a missing trait": 1}
+    assert found["data"]["variants"]["read"] == VARIANTS > len(clean[command]) == found["variants"]
+    for reason, count in found["data"]["variants"]["left_out"].items():
         assert f"{count} {reason}" in log
     assert "199 kept of 200 read" in log and "y: quantitative" in log and "Prior: " in log
     assert found["settings"]["seed"] == 0 and "bayesloci" in found["versions"]

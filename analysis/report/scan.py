@@ -46,12 +46,12 @@ def scan_page(findings: ScanFindings) -> Page:
             "Methods",
             [
                 _methods(summary),
-                data_paragraph(summary["input"]),
+                data_paragraph(summary["data"]),
                 details("Settings", summary["settings"]),
             ],
         ),
     ]
-    subtitle = data_line(summary["input"])
+    subtitle = data_line(summary["data"])
     return Page("scan", summary["trait"], subtitle, _verdict(findings), _tiles(findings), sections)
 
 
@@ -109,7 +109,7 @@ def _findings(findings: ScanFindings) -> list[str | Table]:
 
 
 def _is_binary(summary: dict[str, Any]) -> bool:
-    return summary["input"]["trait"]["type"] == "binary"
+    return summary["data"]["trait"]["type"] == "binary"
 
 
 def _methods(summary: dict[str, Any]) -> str:
