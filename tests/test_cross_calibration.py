@@ -14,7 +14,7 @@ CLEAR = [Effect("a", 0.9, ("1", 33)), Effect("a", -0.9, ("3", 70))]
 
 
 def declared(cross):
-    return bl.table(bl.fit(cross, **QUICK), "qtl")
+    return bl.table(bl.fit(cross, **QUICK | {"draws": 3000}), "qtl")
 
 
 def test_a_trait_with_no_qtl_seldom_gets_a_declaration():
