@@ -86,6 +86,8 @@ def fit_command(
         refuse_flags(priors.keys() - _ANY_PRIOR, "cannot go with --cross")
     else:
         refuse_flags(changed(cross) | changed(cross_priors), "can only go with --cross")
+    if cross_priors.expected_pairs is not None and not cross_priors.epistasis:
+        refuse_flags(["expected_pairs"], "can only go with --epistasis")
     priors |= changed(cross_priors)
     length = {"chains": chains, "draws": draws, "tune": tune, "time_limit": time_limit}
     check_settings(priors | length | {"cost": cost, "alpha": alpha, "prevalence": prevalence})
