@@ -88,6 +88,6 @@ def genomic_inflation(p_values: Array) -> float | None:
 def _strongest(rows: Rows) -> Rows:
     """The leading rows; equal ones stay in map order."""
     rank = -rows.scores["log10_bf_average"].to_numpy()  # NaN sorts last.
-    bound = np.sort(rank)[:_TOP_VARIANTS]
+    bound = np.partition(rank, min(_TOP_VARIANTS, len(rank)) - 1)[:_TOP_VARIANTS]
     leading = np.flatnonzero(rank <= np.fmax.reduce(bound, initial=-np.inf))
     return rows.take(leading[np.argsort(rank[leading], kind="stable")[:_TOP_VARIANTS]])

@@ -10,7 +10,7 @@ import numpy as np
 
 from .data.compiled import Array, inlined
 
-LONGEST = 20  # the characters of any number
+LONGEST_FLOAT, LONGEST_INTEGER = len("-1.23456e-300"), len(str(-(2**63)))
 _DIGITS = 6
 _LOWEST_FIXED = -5  # the least decimal exponent that is written without an `e`
 

@@ -1,6 +1,7 @@
 """`bayesloci scan`."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,6 +93,8 @@ def scan_command(
     report: ReportFlag = True,
 ) -> None:
     """Compare five genetic models with the null at each variant, for one trait or many."""
+    # Unless told before its import, polars holds on to the memory that reading the variants freed.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
     from .scan_output import closing_lines, write_scans
     from .scanning import ScanSettings
 

@@ -1,6 +1,7 @@
 """Every table that is written: tab-separated, NA for null and NaN, six significant digits."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,13 +10,21 @@ import polars as pl
 
 from .data.compiled import Array, inlined, kernel, map_blocks
 from .data.intrinsics import word_at
-from .numerals import LONGEST, put_character, put_float, put_integer, put_word
+from .numerals import (
+    LONGEST_FLOAT,
+    LONGEST_INTEGER,
+    put_character,
+    put_float,
+    put_integer,
+    put_word,
+)
 
 # What a spreadsheet would run as a formula. A lone sign is an allele, and -9 only a number.
 _FORMULA = r"^\s*([=@]|[+-].*[^\d.])"
 _NEEDS_QUOTES = r'^$|["\t\r\n]'
 _SIGNS_OF_EITHER = b'=@+-"\t\r\n'
 _FLOAT, _INTEGER, _TEXT = range(3)
+_ROOM = {_FLOAT: LONGEST_FLOAT + 1, _INTEGER: LONGEST_INTEGER + 1, _TEXT: 1}  # beyond its string
 _SPILL = 16  # Text is read and written a word at a time, and so beyond its end.
 _BLOCK_ROWS, _TASK_ROWS = 65536, 4096
 
@@ -75,7 +84,7 @@ class _Cells(NamedTuple):
         columns = [_Column(_TEXT, np.arange(len(table)), leading.rows)] if leading else []
         columns += map(_column, table)
         values, strings = np.empty((len(columns), len(table)), np.int64), 0
-        widths = np.full(len(table), len(columns) * (LONGEST + 1) + _SPILL)
+        widths = np.full(len(table), sum(_ROOM[column.kind] for column in columns) + _SPILL)
         for column, row in zip(columns, values, strict=True):
             row[:] = column.values
             if column.kind == _TEXT:
@@ -109,8 +118,17 @@ def _column(column: pl.Series) -> _Column:
     if column.dtype.is_signed_integer() and not column.has_nulls():
         return _Column(_INTEGER, column.to_numpy())
     if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
-        return _Column(_TEXT, column.to_physical().to_numpy(), _texts(column.dtype.categories))
-    return _Column(_TEXT, np.arange(len(column)), _texts(column.cast(pl.String).fill_null("NA")))
+        return _Column(
+            _TEXT, column.to_physical().to_numpy(), _categories(tuple(column.dtype.categories))
+        )
+    names = column.cast(pl.String)
+    names = names.fill_null("NA") if names.has_nulls() else names
+    return _Column(_TEXT, np.arange(len(names)), _texts(names))
+
+
+@cache
+def _categories(names: tuple[str, ...]) -> Texts:
+    return _texts(pl.Series(names, dtype=pl.String))
 
 
 def _texts(names: pl.Series) -> Texts:
@@ -121,7 +139,7 @@ def _texts(names: pl.Series) -> Texts:
 
 
 def _end_to_end(names: pl.Series) -> tuple[bytes, Array]:
-    return names.str.join("").cast(pl.Binary).item(), names.str.len_bytes().to_numpy()
+    return names.str.join("").item().encode(), names.str.len_bytes().to_numpy()
 
 
 def _escaped(names: pl.Series) -> pl.Series:

@@ -159,8 +159,9 @@ def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:
 
 def _oriented(variants: pl.DataFrame, flipped: Array, counts: Array) -> pl.DataFrame:
     first, second, swap = variants["effect_allele"], variants["other_allele"], pl.Series(flipped)
+    none, one, two, _ = counts.T
     with np.errstate(invalid="ignore"):
-        frequency = (counts @ [0, 1, 2, 0]) / (counts @ [2, 2, 2, 0])
+        frequency = (one / 2 + two) / (none + one + two)
     return variants.with_columns(
         effect_allele=second.zip_with(swap, first),
         other_allele=first.zip_with(swap, second),

@@ -27,6 +27,14 @@ def test_floats_are_short_but_never_read_as_integers(tmp_path):
     assert cells(tmp_path, [*map(float, texts), np.nan, -np.nan, None]) == texts + ["NA"] * 3
 
 
+def test_the_longest_numbers_fit_their_room(tmp_path):
+    texts = ["-1.23456e-300", "-0.0000123456", str(-(2**63))]
+    table = pl.DataFrame({f"{at}": [float(texts[at % 2])] * 5000 for at in range(40)})
+    write_table(tmp_path / "a.tsv", table.with_columns(whole=int(texts[2])))
+    lines = (tmp_path / "a.tsv").read_text().splitlines()[1:]
+    assert lines == ["\t".join(texts[:2] * 20 + texts[2:])] * 5000
+
+
 def test_other_columns_are_as_polars_writes_them(tmp_path):
     table = pl.DataFrame(
         {
