@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 
 def flag(panel: str, metavar: str | None, text: str, *names: str, **settings: Any) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar or " ", rich_help_panel=panel, **settings)
+    return typer.Option(
+        *names, help=text, metavar=metavar or " ", rich_help_panel=panel, **settings
+    )
 
 
 ReportFlag = Annotated[bool, flag("Run", None, "Write report.html, with the findings and plots.")]

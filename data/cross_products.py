@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 ABSENT, ADDITIVE, DOMINANCE, ENVIRONMENT = -1, 0, 1, 2
 # A slot's planes: the term's values, then the latent genotypes at its locus and at its partner.
 VALUES, GENOTYPES = 0, 1
-_STATES = 3
+_STATES, _HORIZON_STEP, _HORIZON_REACH = 3, 5, 50
+_INDEPENDENT = 1e-6  # About what single precision loses over a stretch of the map.
 
 
 class CrossDesign(NamedTuple):
@@ -35,6 +36,9 @@ class CrossDesign(NamedTuple):
     is_x: Array
     chromosome: Array
     probabilities: Array  # (loci, 3, samples); empty unless genotypes are sampled, as is `tree`
+    horizon: (
+        Array  # the first locus whose genotypes are independent of each one's, given the markers
+    )
     tree: Array  # (2 loci, 3, 3, samples): node loci + j leads into locus j; node i is 2i, 2i + 1
 
 
@@ -64,6 +68,7 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
         for node in range(loci - 1, 0, -1):
             np.einsum("abi,bci->aci", tree[2 * node], tree[2 * node + 1], out=tree[node])
     matrix = np.ascontiguousarray(response_columns(cross))
+    chromosome = cross.loci["chromosome"].rle_id().to_numpy().astype(np.int64)
     return CrossDesign(
         np.arange(samples),
         matrix,
@@ -74,10 +79,28 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
             cross.codings.transpose(0, 3, 2, 1), ((0, 0), (0, 0), (0, _STATES - states), (0, 0))
         ).copy(),
         is_x,
-        cross.loci["chromosome"].rle_id().to_numpy().astype(np.int64),
+        chromosome,
         probabilities,
+        _horizon(tree[len(probabilities) :], probabilities, chromosome),
         tree,
     )
+
+
+def _horizon(steps: Array, probabilities: Array, chromosome: Array) -> Array:
+    """A few typed markers between two loci leave them independent, which saves work.
+
+    What is independent of one locus is so of all before it, so every few loci are enough to try.
+    """
+    horizon = np.searchsorted(chromosome, chromosome, "right")
+    for start in range(0, len(steps) - 1, _HORIZON_STEP):
+        product, possible = steps[start + 1].astype(float), probabilities[start, :, None] > 0
+        for locus in range(start + 2, min(horizon[start], start + _HORIZON_REACH)):
+            product = np.einsum("abi,bci->aci", product, steps[locus])
+            spread = np.where(possible, product, 0).max(0) - np.where(possible, product, 1).min(0)
+            if spread.max() < _INDEPENDENT:
+                horizon[: start + 1] = np.minimum(horizon[: start + 1], locus)
+                break
+    return horizon
 
 
 def empty_cross_columns(design: CrossDesign, slots: int) -> CrossColumns:
@@ -115,15 +138,27 @@ def fill_term(design: CrossDesign, factors: Array, locus: int, partner: int, pla
     _multiply(design, factors[1], partner, planes[GENOTYPES + 1], values)
 
 
+@inlined
+def _column_product(values: Array, matrix: Array, column: np.uint64) -> float:
+    """A strided sum is not vectorised, so four run side by side."""
+    first = second = third = fourth = 0.0
+    quarter = len(values) // 4
+    for sample in range(quarter):
+        first += values[4 * sample] * matrix[4 * sample, column]
+        second += values[4 * sample + 1] * matrix[4 * sample + 1, column]
+        third += values[4 * sample + 2] * matrix[4 * sample + 2, column]
+        fourth += values[4 * sample + 3] * matrix[4 * sample + 3, column]
+    for sample in range(4 * quarter, len(values)):
+        first += values[sample] * matrix[sample, column]
+    return first + second + third + fourth
+
+
 @inner
 def take_dense_products(design: CrossDesign, columns: CrossColumns, slot: int) -> None:
     """Find every product of a filled term, given those of the slots before it."""
     values, matrix, sums = columns.planes[slot, VALUES], design.matrix, columns.sums
     for column in range(matrix.shape[1]):
-        total = 0.0
-        for sample in range(len(values)):
-            total += values[sample] * matrix[sample, np.uint64(column)]
-        sums[slot, 0, column] = total
+        sums[slot, 0, column] = _column_product(values, matrix, np.uint64(column))
     shrink_response(design.shrinkage, sums[slot, 0])
     weights = design.shrinkage.weights
     for other in range(slot + 1):

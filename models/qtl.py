@@ -29,7 +29,7 @@ from .ops import (
 from .sites import FAMILIES
 from .space import EMPTY, ROW, TYPE
 
-DEFAULT_SLOTS = 96
+DEFAULT_SLOTS = 48
 GENOTYPES = ("expected", "sampled")
 
 

@@ -54,7 +54,7 @@ def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
             for sample in range(len(out)):
                 out[sample] = known[sample]
             return
-        if other != ABSENT and design.chromosome[other] == design.chromosome[locus]:
+        if other != ABSENT and max(other, locus) < design.horizon[min(other, locus)]:
             if left < other < locus:
                 left, left_end = other, earlier
             if other > locus and (right == ABSENT or other < right):

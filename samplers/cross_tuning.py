@@ -20,7 +20,7 @@ from .proposals import make_table
 from .target import Target
 from .tuning import Tuning
 
-MOVE_SHARES = {"add": 0.34, "remove": 0.34, "shift": 0.28, "switch": 0.04}
+MOVE_SHARES = {"add": 0.39, "remove": 0.39, "shift": 0.2, "switch": 0.02}
 _FAMILY_SHARES = np.array([1.0, 1.0, 0.5, 0.1])
 _BESIDE = 0.25  # The share of adds that go to a site that is in, where sites have several kinds.
 _CELL_CM, _MOST_CELLS, _SWEEP_DRAWS = 12.0, 200, 3
