@@ -34,6 +34,7 @@ class CrossProposals(NamedTuple):
     entry: Table  # where to add a main effect
     presence: Table  # where else to put a locus
     cells: Table  # where to add a pair: a symmetric square of stretches of the map, by rows
+    exit: Array  # (kind, cell, a pair's other cell or 0): a term's weight for removal
     cell_of: Array  # (loci,)
     cell_starts: Array  # (cells + 1,)
     families: Array  # the probability of adding to each, and last, to a site that is in
@@ -48,10 +49,9 @@ def propose(chain: Chain, proposals: CrossProposals, move: int) -> Change:
         return _add(chain, proposals)
     if not chain.included.size[0]:
         return no_change()
-    slot = pick_uniform(chain.included.size[0])
     if move == REMOVE:
-        back = _entry_probability(chain, proposals, slot)
-        return replacing(chain.included, slot, 0, back * chain.included.size[0])
+        return _remove(chain, proposals)
+    slot = pick_uniform(chain.included.size[0])
     return _switch(chain, slot) if move == SWITCH else _shift(chain, proposals, slot)
 
 
@@ -129,7 +129,35 @@ def _add(chain: Chain, proposals: CrossProposals) -> Change:
         return no_change()
     first, kinds = _kinds(chain, family)
     _stage(chain, size, first + pick_uniform(kinds), locus, partner)
-    return Change(0, 1, 1 / ((size + 1) * _entry_probability(chain, proposals, size)))
+    back = _exit_weight(chain, proposals, size) / _total_exit_weight(chain, proposals, size + 1)
+    return Change(0, 1, back / _entry_probability(chain, proposals, size))
+
+
+@inlined
+def _exit_weight(chain: Chain, proposals: CrossProposals, slot: int) -> float:
+    included, kind, cell_of = chain.included, chain.included.type[slot], proposals.cell_of
+    other = cell_of[included.partner[slot]] if chain.layout.family[kind] == PAIR else 0
+    return proposals.exit[kind, cell_of[included.variant[slot]], other]
+
+
+@inner
+def _total_exit_weight(chain: Chain, proposals: CrossProposals, slots: int) -> float:
+    total = 0.0
+    for slot in range(slots):
+        total += _exit_weight(chain, proposals, slot)
+    return total
+
+
+@inner
+def _remove(chain: Chain, proposals: CrossProposals) -> Change:
+    size = chain.included.size[0]
+    total, slot = _total_exit_weight(chain, proposals, size), 0
+    position = np.random.random() * total - _exit_weight(chain, proposals, slot)
+    while position >= 0.0 and slot + 1 < size:
+        slot += 1
+        position -= _exit_weight(chain, proposals, slot)
+    forth = _exit_weight(chain, proposals, slot) / total
+    return replacing(chain.included, slot, 0, _entry_probability(chain, proposals, slot) / forth)
 
 
 @inner

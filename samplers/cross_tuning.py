@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import convolve
 
 from ..data.compiled import Array
 from ..models.cross_draws import draw_state, draw_terms
@@ -23,6 +24,7 @@ from .tuning import Tuning
 MOVE_SHARES = {"add": 0.39, "remove": 0.39, "shift": 0.2, "switch": 0.02}
 _FAMILY_SHARES = np.array([1.0, 1.0, 0.5, 0.1])
 _BESIDE = 0.25  # The share of adds that go to a site that is in, where sites have several kinds.
+_LEAST_EXIT = 0.05  # A term is seldom proposed for removal where one nearly always lies.
 _CELL_CM, _MOST_CELLS, _SWEEP_DRAWS = 12.0, 200, 3
 _MOVES_PER_TERM, _LEAST_MOVES = 6, 20
 
@@ -34,7 +36,7 @@ class CrossTuning(Tuning):
     main_entry: Array  # each locus's chance of entering
     cell_entry: Array  # (cells, cells): that of a pair in each
     visits: Array  # of each locus, by any end
-    cell_visits: Array
+    cell_visits: Array  # by term, laid out as `CrossProposals.exit`
 
     @classmethod
     def start(cls, target: Target, log_steps: Array, tune: int) -> Self:
@@ -52,7 +54,7 @@ class CrossTuning(Tuning):
             main_entry=length / length.sum(),
             cell_entry=np.zeros(square),
             visits=np.zeros(len(length)),
-            cell_visits=np.zeros(square),
+            cell_visits=np.zeros((len(space.kinds), *square), np.float32),
         )
 
     @staticmethod
@@ -66,13 +68,16 @@ class CrossTuning(Tuning):
         draws, cell_length = max(self.weight, 1), np.bincount(self.cell_of, length)
         nearby = np.hanning(9)
         presence = _smooth(self.visits, nearby) / _smooth(length, nearby) * length / draws
-        cells = self.cell_entry + 0.1 * (self.cell_visits + self.cell_visits.T) / draws
+        pairs = self.cell_visits[space.layout.family == PAIR].sum(axis=0)
+        cells = self.cell_entry + 0.1 * (pairs + pairs.T) / draws
+        held = convolve(self.cell_visits / draws, np.ones((1, 3, 3)), mode="constant")
         families = _FAMILY_SHARES * (space.candidates > 0)
         beside = _BESIDE * (space.cohort.kind == "f2")
         return CrossProposals(
             entry=make_table(self.main_entry + 0.05 * presence, length),
             presence=make_table(presence + self.main_entry, length),
             cells=make_table((cells + cells.T).ravel(), np.outer(cell_length, cell_length).ravel()),
+            exit=np.maximum(1.0 - held.astype(float), _LEAST_EXIT),
             cell_of=self.cell_of,
             cell_starts=np.searchsorted(self.cell_of, np.arange(len(cells) + 1)),
             families=np.r_[(1 - beside) * families / families.sum(), beside],
@@ -86,7 +91,8 @@ class CrossTuning(Tuning):
         pairs = entries[family == PAIR]
         self.visits[entries[family != ENVIRONMENT_MAIN, ROW]] += 1
         self.visits[pairs[:, PARTNER]] += 1
-        self.cell_visits[self.cell_of[pairs[:, ROW]], self.cell_of[pairs[:, PARTNER]]] += 1
+        others = self.cell_of[entries[:, PARTNER] * (family == PAIR)]
+        self.cell_visits[entries[:, TYPE], self.cell_of[entries[:, ROW]], others] += 1
 
     def _sweep(self, target: Target, draws: Draws, rng: np.random.Generator) -> None:
         space, expected = target.space, target.space.design.expected
