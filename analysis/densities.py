@@ -80,7 +80,7 @@ def size_prior_and_likelihood(
 ) -> tuple[Array, Array]:
     """Each draw's log P(k), and log p(y | b, s2), with the other effects integrated out."""
     log_size, squares, log_volume = out = np.empty((3, len(variance)))
-    _misfit(target.workspace()[0], draws, effects, out)
+    _misfit(target.workspace(weights=False)[0], draws, effects, out)
     spread = _contrasts(target) * np.log(2 * np.pi * variance) + log_volume
     return log_size, -(spread + squares / variance) / 2
 
@@ -92,7 +92,7 @@ def predictable(target: Target) -> Array:
 
 def given_effects(target: Target, draws: Draws, effects: Array, variance: Array) -> Array:
     """(draws, `predictable` samples): log p(y_i | b, a, u, s2), with a and u drawn afresh."""
-    chain, columns = target.workspace()[0], _columns(target)
+    chain, columns = target.workspace(weights=False)[0], _columns(target)
     lanes, rng = target.design.lanes[predictable(target)], np.random.default_rng(0)
     out, size = np.empty((len(variance), len(lanes)), np.float32), _block_size(target)
     for block in (slice(start, start + size) for start in range(0, len(out), size)):

@@ -69,7 +69,7 @@ def _refusal(target: Target, trace: Trace) -> str | None:
 
 def _joint_draws(target: Target, trace: Trace, rng: np.random.Generator) -> _Joint:
     """A trace lacks the covariates' and the polygenic effects, so all effects are drawn anew."""
-    cohort, (chain, effects) = target.space.cohort, target.workspace()
+    cohort, (chain, effects) = target.space.cohort, target.workspace(weights=False)
     chosen = thinned(np.arange(len(trace.draws.states)), _AVERAGED)
     draws, rows = trace.draws.take(chosen), []
     for at in range(len(chosen)):

@@ -64,7 +64,7 @@ def summarize(
 
     def describe(start: int, stop: int) -> Trace:
         some, rng = draws.take(slice(start, stop)), stream(seed, EFFECTS, start)
-        return Trace.of(target.space, target.workspace(), some, {}, rng)
+        return Trace.of(target.space, target.workspace(weights=False), some, {}, rng)
 
     trace = Trace.join(map_blocks(describe, len(states), threads, 1000), posterior.sizes["chain"])
     slot_names = [

@@ -95,7 +95,7 @@ class Run:
         self.runners = [
             Runner(model, target, schedule.seed, chain, schedule.tune) for chain in self.chains
         ]
-        self.workspaces = [target.workspace() for _ in self.chains]
+        self.workspaces = [target.workspace(weights=False) for _ in self.chains]
         self.effect_streams = [stream(schedule.seed, EFFECTS, chain) for chain in self.chains]
         self.position = Position(target.space.slots, min(_FIRST_LOOK, self._most_kept))
         self.batches: list[list[Trace]] = []  # Each has some draws of every chain.

@@ -150,8 +150,8 @@ class Target:
             raise InputError("`locus_variance` must be a distribution of positive numbers.")
         return draws
 
-    def workspace(self) -> tuple[Chain, Effects]:
-        """The memory that one thread needs."""
+    def workspace(self, weights: bool = True) -> tuple[Chain, Effects]:
+        """The memory that one thread needs. Without `weights`, learned ones are not kept up."""
         views: dict[str, Array] = {}
         readers, cohort = [], self.space.cohort
         for names, inputs, callback in self._readers:
@@ -159,6 +159,7 @@ class Target:
             ends = np.cumsum([len(self.fields[name]) for name in names], dtype=int)
             views |= dict(zip(names, np.split(values, ends), strict=False))
             address = callback.address if callback else 0
+            inputs = inputs if weights or names != ["weight"] else inputs[:0]
             readers.append(Reader(address, values, inputs, np.full(len(inputs), np.nan)))
         prior = Prior(
             **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
