@@ -3,14 +3,19 @@ CANDIDATES := python3 python3.12 python3.13 python3.14 $(wildcard $(HOME)/.pyenv
 PYTHON ?= $(shell for python in $(CANDIDATES); do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 12))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
+# Each core has a process of tests, so libraries' own threads would only compete with them.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile --durations 10
 
-.PHONY: demo test lint
+.PHONY: demo test test-all lint
 
 demo: .venv/installed
 	$(BIN)/python docs/demo.py
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto --dist loadfile
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/installed-dev
+	$(PYTEST)
 
 # mypy cannot follow the mapping of folders in pyproject.toml, so it reads a copy laid out as installed.
 lint: .venv/installed-dev

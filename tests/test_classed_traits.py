@@ -52,6 +52,7 @@ def test_the_command_fits_and_reports_named_levels(tmp_path, capsys):
     assert comparison.bayes_factors["overlap"][0] > 0
 
 
+@pytest.mark.slow
 def test_a_binary_cross_is_reported_with_its_prevalence():
     cross = bl.simulate_cross("bc", 150, [bl.Effect("a", 1.5, ("1", 30))], step=10).cross
     cross = cross.with_trait(cross.trait > np.median(cross.trait))
@@ -99,7 +100,7 @@ def test_refusals(binary, monkeypatch):
 
 def test_wide_draws_are_thinned_sooner_and_a_run_carries_on(binary, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling, "BLOCK", 10)
-    monkeypatch.setattr(sampling, "_KEPT_BYTES", 4 * 80 * 8 * 30)
+    monkeypatch.setattr(sampling, "_KEPT_BYTES", 4 * 700 * 30)  # 80 liabilities and a few calls
     looks = []
 
     def converged(verdict):
@@ -115,6 +116,7 @@ def test_wide_draws_are_thinned_sooner_and_a_run_carries_on(binary, tmp_path, mo
     assert_same_draws(result, bl.fit(model_of(binary), tune=20))
 
 
+@pytest.mark.slow
 def test_pymc_samples_and_predicts(binary):
     with model_of(binary):
         settings = {"chains": 2, "cores": 1, "tune": 30, "compute_convergence_checks": False}

@@ -53,6 +53,7 @@ def test_two_covariates_are_each_taken_out(tmp_path):
     assert bl.summary(result)["residual_variance"]["mean"] == pytest.approx(1, abs=3 / 200**0.5)
 
 
+@pytest.mark.slow
 def test_the_same_qtl_are_declared_on_a_finer_grid_and_with_markers_repeated(tmp_path):
     path = tmp_path / "cross.csv"
     plain = declared(bl.simulate_cross("bc", 300, CLEAR, path=path).cross)

@@ -74,6 +74,7 @@ def test_densities_match_their_definitions(cross, with_pairs):
         )
 
 
+@pytest.mark.slow
 def test_the_command_finds_the_intervals_that_only_epistasis_can_see(tmp_path):
     effects = [bl.Effect("a", 1.5, ("1", 20)), bl.Effect("aa", 4.0, ("2", 20), ("3", 20))]
     markers = dict.fromkeys("123", (0, 10, 20, 30, 40))

@@ -67,6 +67,7 @@ def test_the_frequency_exponent_moves_variance_between_loci_and_keeps_the_total(
     assert np.average(variance, weights=calls.var(axis=0)) == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_planted_enrichment_is_recovered():
     rng = np.random.default_rng(5)
     copies = rng.binomial(2, rng.uniform(0.2, 0.5, 1500), (1000, 1500))

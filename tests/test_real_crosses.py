@@ -29,6 +29,7 @@ def test_hyper_has_qtl_on_1_and_4_and_its_leading_pair_is_6_by_15():
         ("multitrait", "X3.Hydroxypropyl", {"4": 10, "5": 37}),
     ],
 )
+@pytest.mark.slow
 def test_the_highest_lod_peaks_are_declared(name, trait, peaks):
     qtl = bl.table(fitted(name, trait, time_limit=300), "qtl")
     for chromosome, cm in peaks.items():

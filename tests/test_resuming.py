@@ -111,6 +111,7 @@ def test_it_carries_on_in_tuning_and_in_sampling(cohort, tmp_path, monkeypatch):
     assert_same_draws(result, bl.fit(cohort, threads=2, **SHORT))
 
 
+@pytest.mark.slow
 def test_it_carries_on_with_nuts_beside_the_step(cohort, tmp_path, monkeypatch):
     stops = [lambda at: at.tuned > 9, lambda at: at.length > 3]
     result = fit_in_pieces(

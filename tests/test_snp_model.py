@@ -83,6 +83,7 @@ def test_the_declared_densities_integrate_to_the_closed_forms(cohort, settings):
         assert sd == pytest.approx(effects(row, "_sd"), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_smc_agrees_with_the_closed_forms():
     cohort = cohort_of(*random_study(1, samples=60, variants=2, covariates=0))
     evidence, errors = {}, []

@@ -61,6 +61,7 @@ def test_bare_sample_runs_the_step_beside_nuts_and_is_exact(learned_scale):
     assert (abs(variants["pip"] - np.array(pips)) < Z * variants["pip_error"]).all()
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run_in_this_process_or_a_new_one(learned_scale):
     def run(seed, **where):
         sampled = pm.sample(
