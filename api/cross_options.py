@@ -1,12 +1,12 @@
 """The options of `bayesloci fit --cross`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from .data.errors import InputError
-from .options import DataOptions, comma_list, flag
+from .options import DataOptions, changed, comma_list, flag
 
 if TYPE_CHECKING:
     from .data.cross import Cross
@@ -87,15 +87,6 @@ class CrossPriorOptions:
         str | None,
         flag("Crosses", "sampled|expected", "Latent (the default), or Haley-Knott codings."),
     ] = None
-
-
-def changed(options: Any, but: tuple[str, ...] = ()) -> dict[str, Any]:
-    """The fields of a group of options that differ from their defaults."""
-    return {
-        field.name: getattr(options, field.name)
-        for field in fields(options)
-        if field.name not in but and getattr(options, field.name) != field.default
-    }
 
 
 def refuse_flags(given: Collection[str], reason: str) -> None:

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from .cross_options import CrossOptions, CrossPriorOptions, changed, refuse_flags
+from .cross_options import CrossOptions, CrossPriorOptions, refuse_flags
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .limits import check_files, check_settings
 from .log import conclude, logging_to, tell
-from .options import DataOptions, ReportFlag, RunOptions, comma_list, flag, for_json
+from .options import DataOptions, ReportFlag, RunOptions, changed, comma_list, flag, for_json
 
 NOT_CONVERGED = 3
 _ANY_PRIOR = {"expected_loci", "heritability"}

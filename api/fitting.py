@@ -164,7 +164,8 @@ def _fit_model(
     show_progress: bool,
     checkpoint: Checkpoint | None,
 ) -> xr.DataTree:
-    check_prevalence(find_declaration(model).space.cohort, settings["prevalence"])
+    population = find_declaration(model).space.cohort
+    check_prevalence(population, settings["prevalence"])
     tell(prior_lines(prior_record(model)["prior"]))
     columns = (
         TextColumn("{task.description}"),
@@ -181,7 +182,7 @@ def _fit_model(
         disable=not (show_progress and console.is_terminal),
     ) as progress:
         preparing = progress.add_task("Preparing (the first run compiles)", total=None)
-        regions = regions_of(find_declaration(model).space.cohort, region_rule, threads)
+        regions = regions_of(population, region_rule, threads)
         if regions.left_out:
             tell(
                 [f"Regions: {len(regions):,} kept. Left out: {regions.left_out:,} with no variant."]

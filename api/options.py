@@ -7,7 +7,7 @@ gives it a flag for each field. Nothing heavy is imported here, so that `--help`
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -34,6 +34,15 @@ ReportFlag = Annotated[bool, flag("Run", None, "Write report.html, with the find
 
 def comma_list(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def changed(options: Any, but: tuple[str, ...] = ()) -> dict[str, Any]:
+    """The fields of a group of options that differ from their defaults."""
+    return {
+        field.name: getattr(options, field.name)
+        for field in fields(options)
+        if field.name not in but and getattr(options, field.name) != field.default
+    }
 
 
 def for_json(options: dict[str, Any]) -> dict[str, Any]:
@@ -237,15 +246,15 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """The command as typer must see it: with the fields of its dataclass parameters as flags."""
     own = inspect.signature(command).parameters
     groups = {name: own[name].annotation for name in own if is_dataclass(own[name].annotation)}
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)
     def run(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in fields[name]})
+            values[name] = group(**{field: values.pop(field) for field in members[name]})
         command(**values)
 
-    flat = [flag for name in own for flag in fields.get(name, {name: own[name]}).values()]
+    flat = [flag for name in own for flag in members.get(name, {name: own[name]}).values()]
     signature = inspect.Signature([flag.replace(kind=flag.KEYWORD_ONLY) for flag in flat])
     vars(run)["__signature__"] = signature
     run.__annotations__ = {flag.name: flag.annotation for flag in flat}

@@ -1,12 +1,12 @@
 """`bayesloci simulate`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from typer import Option, echo
 
 from .data.errors import InputError, check_rules
-from .options import RunOptions, comma_list, flag
+from .options import RunOptions, changed, comma_list, flag
 
 _STEM = "cohort"
 _FILES = [f"{_STEM}.{suffix}" for suffix in ("bed", "bim", "fam", "pheno", "covar", "truth.tsv")]
@@ -72,9 +72,8 @@ def simulate_command(
 
 
 def _refuse_flags(design: CohortDesign | CrossDesign, problem: str) -> None:
-    for field in fields(design):
-        if getattr(design, field.name) != field.default:
-            raise InputError(f"--{field.name} {problem}.")
+    if given := list(changed(design)):
+        raise InputError(f"--{given[0]} {problem}.")
 
 
 def _cohort(run: RunOptions, design: CohortDesign, **shared: Any) -> None:

@@ -13,11 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import arviz as az
 import numpy as np
 import polars as pl
-import xarray as xr
 from timing import BAYESLOCI, Command, measure
+from yardstick import read_fit
 
 import bayesloci as bl
 from bayesloci.models.priors import PRIORS
@@ -34,20 +33,12 @@ class Score(NamedTuple):
     converged: float
 
 
-def slowest_ess(posterior: xr.DataTree) -> float:
-    loci = posterior["loci"].to_numpy()
-    rows, counts = np.unique(loci[loci >= 0], return_counts=True)
-    uncertain = rows[abs(counts / loci[..., 0].size - 0.5) < 0.45]
-    traces = [posterior[name].to_numpy() for name in ("model_size", "heritability")]
-    traces += [(loci == row).any(axis=2) for row in uncertain]
-    return min(float(az.ess(trace.astype(float))) for trace in traces)
-
-
 def score(command: Command, folder: Path) -> Score:
-    cpu, result = measure([*command, "--out", folder]).cpu, bl.load(folder)
-    effective = slowest_ess(result["posterior"])
+    cost, result = measure([*command, "--out", folder]), bl.load(folder)
+    run = read_fit(cost, result, ("model_size", "heritability"), by_variant=True)
+    effective = min(run.effective_samples().values())
     draws = result["posterior"].sizes["draw"]
-    return Score(cpu, draws, effective, effective / cpu, result.attrs["converged"])
+    return Score(cost.cpu, draws, effective, effective / cost.cpu, result.attrs["converged"])
 
 
 def write_annotations(prefix: Path, path: Path) -> None:

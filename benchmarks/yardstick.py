@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import xarray as xr
 from arviz_stats.base import array_stats
 from scipy.sparse import csc_array
 from timing import BAYESLOCI, Command, Cost, measure
@@ -40,7 +41,11 @@ def run_fit(options: Command, out: Path, scalars: tuple[str, ...], by_variant: b
     """One thread, since threads that share a core inflate CPU time. A short run compiles first."""
     command = [BAYESLOCI, "fit", *options, "--threads", 1, "--no-report", "--overwrite"]
     measure([*command, "--out", out, "--tune", 16, "--draws", 16])
-    cost, posterior = measure([*command, "--out", out]), bl.load(out)["posterior"]
+    return read_fit(measure([*command, "--out", out]), bl.load(out), scalars, by_variant)
+
+
+def read_fit(cost: Cost, result: xr.DataTree, scalars: tuple[str, ...], by_variant: bool) -> Run:
+    posterior = result["posterior"]
     rows = posterior["loci"].to_numpy().reshape(-1, posterior.sizes["slot"])
     included = indicators((rows >= 0).sum(axis=1), rows[rows >= 0]) if by_variant else None
     return Run(cost, {name: posterior[name].to_numpy() for name in scalars}, included)

@@ -3,10 +3,9 @@
 import arviz as az
 import matplotlib.pyplot as plt
 import numpy as np
-import pymc as pm
 import pytest
 from arviz_stats.base import array_stats
-from synthetic_draws import unlinked
+from diagnostics import two_explanations
 
 import bayesloci as bl
 
@@ -16,21 +15,6 @@ def result():
     return bl.fit(
         bl.simulate(300, 200, loci=3, seed=1).cohort, draws=2000, tune=100, progress=False
     )
-
-
-def two_explanations():
-    """Three variants whose sum equals that of three others, with little noise.
-
-    Either trio explains the trait. No move exchanges three loci, and the prior allows no fourth.
-    """
-    rng = np.random.default_rng(0)
-    first = unlinked(rng, 3, 300)
-    copies = np.column_stack([first, rng.permuted(first, axis=1)])
-    cohort = bl.Cohort.from_arrays(copies, first.sum(axis=1) + 0.1 * rng.normal(size=300))
-    with pm.Model() as model:
-        loci = bl.Loci("loci", cohort, types=["A"], size=pm.DiscreteUniform.dist(0, 3))
-        bl.Trait("y", loci, effect_scale=10.0)
-    return model
 
 
 def test_real_chains_in_different_modes_are_caught():
