@@ -19,15 +19,13 @@ import numpy as np
 from scipy.special import gammaln, log_ndtr
 
 from ..data.compiled import Array, inner, kernel, map_blocks
-from ..data.cross_products import VALUES, CrossDesign
-from ..data.products import INTERCEPT, RESPONSE, Design, subtract_effects
-from ..data.reference import by_field
+from ..data.products import INTERCEPT, RESPONSE
 from ..models.space import TYPE
 from ..samplers.chain import Chain
 from ..samplers.draws import Draws
 from ..samplers.included import no_change
 from ..samplers.metropolis import fresh_log_likelihood
-from ..samplers.seam import log_prior
+from ..samplers.seam import log_prior, subtract_slot
 from ..samplers.state import restore
 from ..samplers.target import Target
 from ..samplers.terms import decompose, list_terms
@@ -198,19 +196,6 @@ def _take_up(chain: Chain, draws: Draws, draw: int) -> None:
 
 
 @inner
-def _subtract_calls(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
-    subtract_effects(chain.columns.planes[slot], chain.columns.lanes, effects, vector)
-
-
-@inner
-def _subtract_term(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
-    _add_multiple(vector, -effects[0], chain.columns.planes[slot, VALUES])
-
-
-_subtract = by_field("design", {Design: _subtract_calls, CrossDesign: _subtract_term})
-
-
-@inner
 def _read_weights(chain: Chain, weights: Array) -> None:
     for column in range(len(weights)):
         weights[column] = chain.design.shrinkage.weights[INTERCEPT + column]
@@ -224,9 +209,9 @@ def _take_off_effects(
         _take_up(chain, draws, draw)
         _read_weights(chain, weights[draw])
         for lane in range(out.shape[1]):
-            out[draw, lane] = chain.design.matrix[lane, RESPONSE]
+            out[draw, lane] = chain.design.response[lane]
         for slot in range(chain.included.size[0]):
-            _subtract(chain, slot, effects[draw, slot], out[draw])
+            subtract_slot(chain, slot, effects[draw, slot], out[draw])
 
 
 @kernel
@@ -267,13 +252,13 @@ def _whiten(
     count = list_terms(prior, chain.layout, chain.included, no_change(), terms)
     remaining = design.projection[RESPONSE] - decompose(chain.columns, terms, count, lower)[1]
     for lane in range(rows.shape[1]):
-        rows[count, lane] = design.matrix[lane, RESPONSE]
+        rows[count, lane] = design.response[lane]
     for column in range(len(weights)):
         along[count, column] = -design.shrinkage.taken[INTERCEPT + column]
     for term in range(count):
         sums, coding = chain.columns.sums[terms.slot[term]], terms.coding[term]
         rows[term] = 0.0
-        _subtract(chain, terms.slot[term], coding, rows[term])
+        subtract_slot(chain, terms.slot[term], coding, rows[term])
         for column, weight in enumerate(weights, INTERCEPT):
             overlap = coding[0] * sums[0, column] + coding[1] * sums[1, column]
             along[term, column - INTERCEPT] = weight * overlap

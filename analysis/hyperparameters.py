@@ -47,7 +47,9 @@ def declared_variables(model: pm.Model, target: Target, trace: Trace) -> xr.Data
     }
     slot_values = [model.rvs_to_values[variable] for variable in found.slot_variables]
     if set(slot_values) & set(ancestors(tensors)):
-        draws |= dict(zip(slot_values, trace.draws.widen(target.space.slots)[1:], strict=False))
+        draws |= dict(
+            zip(slot_values, trace.draws.join([trace.draws], target.space.slots)[1:], strict=False)
+        )
     dataset = {}
     for variable, values in zip(variables, evaluate_draws(tensors, draws, count), strict=True):
         named = model.named_vars_to_dims.get(variable.name) or [None] * variable.ndim

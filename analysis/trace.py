@@ -9,7 +9,7 @@ from ..data.compiled import Array
 from ..models.cross_space import CrossSpace
 from ..models.space import EMPTY, ROW, TYPE, Space
 from ..samplers.chain import Chain
-from ..samplers.draws import Draws, pad_slots
+from ..samplers.draws import Draws, join_slots
 from ..samplers.effects import Effects
 from .convergence import Verdict, check_convergence
 from .crosses.convergence import check_cross_convergence
@@ -48,12 +48,11 @@ class Trace(NamedTuple):
     def join(parts: Sequence["Trace"], chains: int = 1) -> "Trace":
         draws = Draws.join([part.draws for part in parts])
         scalars, *by_slot = zip(*(part.described for part in parts), strict=True)
-        padded = [[pad_slots(part, draws.states.shape[1], 0) for part in each] for each in by_slot]
         statistics = {
             name: np.concatenate([part.statistics[name] for part in parts])
             for name in parts[0].statistics
         }
-        described = Described(*map(np.concatenate, (scalars, *padded)))
+        described = Described(np.concatenate(scalars), *(join_slots(each, 0) for each in by_slot))
         return Trace(draws, described, statistics, chains)
 
     @property

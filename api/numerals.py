@@ -11,6 +11,7 @@ import numpy as np
 
 from .data.compiled import Array, inlined, kernel
 from .data.intrinsics import lowest_bit, set_word_at
+from .models.elementary import BIAS, FRACTION_BITS, WHOLE
 
 LONGEST_FLOAT, LONGEST_INTEGER = len("-1.23456e-300"), len(str(-(2**63)))
 _DIGITS = 6
@@ -19,10 +20,8 @@ _LOWEST, _INFINITE, _MISSING = -324, 309, 310  # exponents, of which the last tw
 # A rounded float holds its digits as a word, then how many of each three count, then its style.
 _COUNTS_BIT, _STYLE_BIT = 48, 52
 
-_FRACTION_BITS, _BIAS = 52, 1023
-_FRACTION = (1 << _FRACTION_BITS) - 1
-_WHOLE = 2.0**_FRACTION_BITS  # Added to a float, it rounds it and leaves it in the lowest bits.
-_STYLE_SHIFT = 32  # Until the digits are spelled, the style sits above them in those bits.
+_FRACTION = (1 << FRACTION_BITS) - 1
+_STYLE_SHIFT = 32  # Until the digits are spelled, the style sits above them, as in `WHOLE`.
 
 
 def _roundings() -> tuple[Array, Array, Array]:
@@ -31,14 +30,14 @@ def _roundings() -> tuple[Array, Array, Array]:
 
     The first power stands for 0, and the last for infinity and NaN. Powers of ten would overflow.
     """
-    binary = np.arange(-_BIAS - _FRACTION_BITS, _BIAS + 2)[:, None]
+    binary = np.arange(-BIAS - FRACTION_BITS, BIAS + 2)[:, None]
     decade = np.floor(binary * math.log10(2)).astype(np.int64) + np.arange(2)
     decimals = _DIGITS - 1 - decade
     factor = np.ldexp(5.0**decimals, decimals + binary)
     # A hair early, so that the error of a factor never makes a seventh digit.
-    bound = (((10**_DIGITS - 0.5) / factor[:, 0] - 1) * _WHOLE).astype(np.int64) - 64
+    bound = (((10**_DIGITS - 0.5) / factor[:, 0] - 1) * WHOLE).astype(np.int64) - 64
     bound[-1], decade[0], decade[-1], factor[[0, -1]] = 1, 0, (_INFINITE, _MISSING), 0
-    return bound, factor.ravel(), _WHOLE + (2 * (decade.ravel() - _LOWEST) << _STYLE_SHIFT)
+    return bound, factor.ravel(), WHOLE + (2 * (decade.ravel() - _LOWEST) << _STYLE_SHIFT)
 
 
 def _word(text: str) -> int:
@@ -130,10 +129,10 @@ def round_floats(bits: Array, out: Array) -> None:
 def _rounded(bits: int) -> int:
     """A positive float's first six digits as an integer, under its style."""
     if bits <= _FRACTION:  # A subnormal's bits count units of 2^-1074.
-        bits = int(np.float64(max(bits, 0.5)).view(np.int64)) - (1074 << _FRACTION_BITS)
-    power, fraction = (bits >> _FRACTION_BITS) + _FRACTION_BITS, bits & _FRACTION
+        bits = int(np.float64(max(bits, 0.5)).view(np.int64)) - (1074 << FRACTION_BITS)
+    power, fraction = (bits >> FRACTION_BITS) + FRACTION_BITS, bits & _FRACTION
     entry = np.uint64(2 * power + (fraction >= _BOUND[np.uint64(power)]))
-    mantissa = np.int64(fraction | _BIAS << _FRACTION_BITS).view(np.float64)
+    mantissa = np.int64(fraction | BIAS << FRACTION_BITS).view(np.float64)
     return int(np.float64(mantissa * _FACTOR[entry] + _TERM[entry]).view(np.int64))
 
 

@@ -1,8 +1,13 @@
-"""Projections off an orthonormal basis, and the inner product of compiled code."""
+"""Projections off an orthonormal basis, and the vectors of compiled code."""
 
+import math
 from typing import Any
 
-from .compiled import Array, inner
+import numpy as np
+
+from .compiled import Array, inlined
+
+CACHE_LINE = 64  # bytes
 
 
 def outside(basis: Array, values: Any) -> Any:
@@ -22,9 +27,30 @@ def outside_both_sides(basis: Array, matrix: Array) -> Array:
     return left
 
 
-@inner
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> Array:
+    """Zeros that begin on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_copy(values: Array, dtype: Any = np.float64) -> Array:
+    copy = aligned_zeros(values.shape, dtype)
+    copy[...] = values
+    return copy
+
+
+@inlined
 def inner_product(first: Array, second: Array) -> float:
     total = 0.0
     for position in range(len(first)):
         total += first[position] * second[position]
     return total
+
+
+@inlined
+def copy_values(source: Array, target: Array) -> None:
+    """Slice assignment would allocate, in case the two overlap."""
+    for position in range(len(source)):
+        target[position] = source[position]

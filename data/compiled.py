@@ -103,7 +103,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 def inner[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call. It cannot allocate, and counts no references."""
-    return _compile(function, **INNER)
+    return _compile(function, **INNER, forceinline=False)  # Else it inherits its caller's choice.
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from .algebra import aligned_zeros
 from .class_sums import sum_classes
 from .compiled import Array, kernel, map_blocks
 from .intrinsics import NARROW_BYTES
 from .planes import (
-    CACHE_LINE,
     HETEROZYGOUS,
     HOMOZYGOUS,
     MISSING,
@@ -180,10 +180,7 @@ class Genotypes:
         """Lay a (samples, columns) matrix out for `sum_rows`: a row per lane, padded with zeros."""
         itemsize = np.dtype(dtype).itemsize
         width = columns.shape[1] + -columns.shape[1] % (NARROW_BYTES // itemsize)
-        size = (64 * len(self.calls.mask) + 1) * width
-        memory: Array = np.zeros(size + CACHE_LINE, dtype)
-        start = -memory.ctypes.data % CACHE_LINE // itemsize
-        matrix = memory[start : start + size].reshape(-1, width)
+        matrix = aligned_zeros((64 * len(self.calls.mask) + 1, width), dtype)
         matrix[self.lanes, : columns.shape[1]] = columns
         return matrix
 

@@ -5,6 +5,7 @@ lines. On X every sample has two states, which depend on its group. The conventi
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +38,11 @@ class Multipoint(NamedTuple):
         joint = self.steps[:, None] * self.ahead[:, :, None]
         joint /= joint.sum(axis=-1, keepdims=True)
         return joint
+
+    def transition(self, start: int, end: int) -> Array:
+        """(samples, states, states): P(state at `end` | that at `start`, and the calls)."""
+        steps = self._make(part[start + 1 : end + 1] for part in self).transitions()
+        return reduce(np.matmul, steps, np.eye(self.steps.shape[1]))
 
 
 def state_count(kind: str) -> int:

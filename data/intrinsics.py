@@ -1,5 +1,6 @@
 """Processor instructions that numba does not expose. LLVM lowers them for any processor."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -113,6 +114,13 @@ add_narrow_rows = _row_adder(NARROW_BYTES)
 add_wide_rows = _row_adder(WIDE_BYTES)
 
 
+def _sum_as_tree(builder: Any, terms: list[Any]) -> Any:
+    """So that no addition waits for all the others."""
+    while len(terms) > 1:
+        terms = [*terms[2:], builder.fadd(*terms[:2])]
+    return terms[0]
+
+
 @intrinsic
 def add_entries(
     typing_context: Any, out: Any, target: Any, start: Any, table: Any, entries: Any
@@ -134,9 +142,57 @@ def add_entries(
             for entry in cgutils.unpack_tuple(builder, arguments[4])
         ]
         terms.append(builder.load(builder.gep(sums, [arguments[2]]), align=4))
-        while len(terms) > 1:  # As a tree, so that no addition waits for all the others.
-            terms = [*terms[2:], builder.fadd(*terms[:2])]
-        builder.store(terms[0], builder.gep(sums, [arguments[1]]), align=4)
+        builder.store(_sum_as_tree(builder, terms), builder.gep(sums, [arguments[1]]), align=4)
         return context.get_dummy_value()
 
     return types.void(out, types.int64, types.int64, table, entries), generate
+
+
+_QUAD = ir.VectorType(ir.DoubleType(), 4)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    kind = ir.VectorType(value.type, _QUAD.count)
+    first = builder.insert_element(kind(ir.Undefined), value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, _QUAD.count)(None))
+
+
+def _marked_quads(context: Any, builder: Any, signature: Any, arguments: Any) -> Iterator[Any]:
+    """From an array, a word's position and its bits: each four values' address, and their marks."""
+    values = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    start = builder.gep(values, [builder.mul(arguments[1], arguments[1].type(64))])
+    start, bits = builder.bitcast(start, _QUAD.as_pointer()), _splat(builder, arguments[2])
+    for quad in range(64 // _QUAD.count):
+        own = bits.type([1 << _QUAD.count * quad + lane for lane in range(_QUAD.count)])
+        marks = builder.icmp_unsigned("==", builder.and_(bits, own), own)
+        yield builder.gep(start, [cgutils.int32_t(quad)]), marks
+
+
+@intrinsic
+def sum_marked(typing_context: Any, values: Any, word: Any, bits: Any) -> Any:
+    """The sum of those of a word's 64 float64 values whose bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        terms = [
+            builder.select(marks, builder.load(address, align=8), _QUAD(None))
+            for address, marks in _marked_quads(context, builder, signature, arguments)
+        ]
+        total = _sum_as_tree(builder, terms)
+        lanes = (builder.extract_element(total, cgutils.int32_t(at)) for at in range(_QUAD.count))
+        return _sum_as_tree(builder, list(lanes))
+
+    return types.float64(values, types.int64, types.uint64), generate
+
+
+@intrinsic
+def add_to_marked(typing_context: Any, values: Any, word: Any, bits: Any, amount: Any) -> Any:
+    """Add an amount to those same values."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        amounts = _splat(builder, arguments[3])
+        for address, marks in _marked_quads(context, builder, signature, arguments):
+            added = builder.select(marks, amounts, _QUAD(None))
+            builder.store(builder.fadd(builder.load(address, align=8), added), address, align=8)
+        return context.get_dummy_value()
+
+    return types.void(values, types.int64, types.uint64, types.float64), generate

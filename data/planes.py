@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .algebra import CACHE_LINE
 from .compiled import Array, inlined, inner, kernel
 from .intrinsics import (
     NARROW_BYTES,
@@ -24,7 +25,6 @@ from .intrinsics import (
 HETEROZYGOUS, HOMOZYGOUS, MISSING = 0, 1, 2
 EVEN_BITS = np.uint64(0x5555555555555555)
 ZERO, ONE = np.uint64(0), np.uint64(1)
-CACHE_LINE = 64  # bytes
 _AHEAD = 8  # variants
 
 

@@ -7,13 +7,14 @@ Every term is a combination of the two.
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
-from .algebra import residuals_of
+from .algebra import aligned_copy, aligned_zeros, copy_values, residuals_of
 from .compiled import Array, inlined, inner
-from .intrinsics import lowest_bit
+from .intrinsics import add_to_marked, lowest_bit, sum_marked
 from .planes import (
     EVEN_BITS,
     HETEROZYGOUS,
@@ -24,7 +25,6 @@ from .planes import (
     count_bits,
     empty_lane_list,
     joint_counts,
-    list_lanes,
     load_planes,
     sum_rows,
 )
@@ -44,7 +44,7 @@ class Shrinkage(NamedTuple):
     """How far each column of a design's `matrix` is projected out. See `samplers.response`."""
 
     weights: Array  # 1 for a column with a flat prior
-    taken: Array  # a shrunk column's multiple that the response loses
+    taken: Array  # each column's multiple that the response loses
     squares: Array  # (1,): y'My
     first: int  # The shrunk columns begin here,
     stop: int  # and end here.
@@ -58,6 +58,7 @@ class Design(NamedTuple):
     counts: Array  # (variants, 4): the frequencies of 0, 1 and 2 copies, as weights; latent calls
     lanes: Array  # each sample's row of `matrix`
     matrix: Array  # M times the response, then the flat columns, then the shrunk ones
+    response: Array  # by lane: the first of those, or what a chain has put in its place
     projection: Array  # the response's product with each column of `matrix`: y'My, then Q'y
     shrinkage: Shrinkage
     sums: Array  # `matrix` summed by each variant's observed classes, or empty
@@ -70,6 +71,7 @@ class Columns(NamedTuple):
     planes: Array  # (slots, 3, words)
     sums: Array  # (slots, 2, width): products with the columns of Design.matrix
     gram: Array  # (slots, slots, 4): Z_a'M Z_b by rows, for slots a >= b
+    weighted: Array  # workspace
     lanes: Array  # workspace
 
 
@@ -101,14 +103,27 @@ def make_design(
     calls = genotypes.calls, cohort.genotypes.uncertain_calls
     counts, matrix = np.ascontiguousarray(counts, np.int64), genotypes.spread(columns)
     products = response_products(cohort, matrix.shape[1])
-    return Design(*calls, counts, genotypes.lanes, matrix, *products, sums, fixed_response)
+    response = matrix[:, RESPONSE].copy()
+    return Design(
+        *calls, counts, genotypes.lanes, matrix, response, *products, sums, fixed_response
+    )
+
+
+def own_response(design: Any) -> Any:
+    """A cohort's or a cross's design, with its own copy of all that a chain may change."""
+    return design._replace(
+        response=aligned_copy(design.response),
+        projection=design.projection.copy(),
+        shrinkage=deepcopy(design.shrinkage),
+    )
 
 
 def empty_columns(design: Design, slots: int) -> Columns:
     return Columns(
-        np.zeros((slots, 3, len(design.calls.mask)), np.uint64),
-        np.zeros((slots, 2, design.matrix.shape[1])),
-        np.zeros((slots, slots, 4)),
+        aligned_zeros((slots, 3, len(design.calls.mask)), np.uint64),
+        aligned_zeros((slots, 2, design.matrix.shape[1])),
+        aligned_zeros((slots, slots, 4)),
+        aligned_zeros((2, design.matrix.shape[1])),
         empty_lane_list(design.calls),
     )
 
@@ -200,8 +215,7 @@ def sum_classes(design: Design, columns: Columns, slot: int, variant: int) -> No
         return
     width = design.sums.shape[2]
     for plane in (HETEROZYGOUS, HOMOZYGOUS):
-        for column in range(width):
-            sums[plane, column] = design.sums[variant, plane, column]
+        copy_values(design.sums[variant, plane], sums[plane])
     if design.counts[variant, 3]:
         for index in range(list_missing(planes, columns.lanes)):
             lane = columns.lanes[index]
@@ -210,36 +224,39 @@ def sum_classes(design: Design, columns: Columns, slot: int, variant: int) -> No
                 sums[copies - 1, column] += design.matrix[lane, column]
     for plane in range(0 if design.fixed_response else 2):
         total = 0.0
-        for index in range(list_lanes(planes[plane], columns.lanes)):
-            total += design.matrix[columns.lanes[index], RESPONSE]
+        for word, bits in enumerate(planes[plane]):
+            if bits:
+                total += sum_marked(design.response, word, bits)
         sums[plane, RESPONSE] = total
 
 
 @inlined
 def shrink_response(shrinkage: Shrinkage, sums: Array) -> None:
-    """Take from one column's product with the response what the shrunk columns explain."""
+    """Take from one column's product with the response what the other columns explain."""
     taken = 0.0
-    for column in range(np.uint64(shrinkage.first), np.uint64(shrinkage.stop)):
+    for column in range(np.uint64(INTERCEPT), np.uint64(shrinkage.stop)):
         taken += shrinkage.taken[column] * sums[column]
     sums[RESPONSE] -= taken
 
 
 @inner
-def cross_with_earlier(planes: Array, sums: Array, weights: Array, slot: int, gram: Array) -> None:
+def _cross_with_earlier(columns: Columns, weights: Array, slot: int) -> None:
     """Fill a slot's row of the Gram matrix, up to itself."""
-    own = sums[slot]
+    planes, sums, own = columns.planes, columns.sums, columns.weighted
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        for column in range(len(weights)):
+            own[plane, column] = sums[slot, plane, column] * weights[column]
     for other in range(slot + 1):
         counts = joint_counts(planes[slot], planes[other])
         het_het, het_hom = float(counts[0]), float(counts[1])
         hom_het, hom_hom = float(counts[2]), float(counts[3])
-        for column in range(sums.shape[2]):
-            het = sums[other, HETEROZYGOUS, column] * weights[column]
-            hom = sums[other, HOMOZYGOUS, column] * weights[column]
+        for column in range(len(weights)):
+            het, hom = sums[other, HETEROZYGOUS, column], sums[other, HOMOZYGOUS, column]
             het_het -= own[HETEROZYGOUS, column] * het
             het_hom -= own[HETEROZYGOUS, column] * hom
             hom_het -= own[HOMOZYGOUS, column] * het
             hom_hom -= own[HOMOZYGOUS, column] * hom
-        block = gram[slot, other]
+        block = columns.gram[slot, other]
         block[0], block[1], block[2], block[3] = het_het, het_hom, hom_het, hom_hom
 
 
@@ -249,7 +266,9 @@ def take_products(design: Design, columns: Columns, slot: int, variant: int) -> 
     sum_classes(design, columns, slot, variant)
     for plane in (HETEROZYGOUS, HOMOZYGOUS):
         shrink_response(design.shrinkage, columns.sums[slot, plane])
-    cross_with_earlier(columns.planes, columns.sums, design.shrinkage.weights, slot, columns.gram)
+    weights, stop = design.shrinkage.weights, design.shrinkage.stop
+    used = stop if weights[stop - 1] else design.shrinkage.first  # Drawn columns have no weight.
+    _cross_with_earlier(columns, weights[:used], slot)
 
 
 @inlined
@@ -290,30 +309,35 @@ def squared_correlation(first: Array, second: Array, samples: int) -> float:
 @inlined
 def copy_calls(source: Array, target: Array) -> None:
     for plane in range(3):
-        for word in range(source.shape[1]):
-            target[plane, word] = source[plane, word]
+        copy_values(source[plane], target[plane])
 
 
 @inner
-def move_last(columns: Columns, last: int, hole: int) -> None:
-    """Move the last loaded locus, with its products, to an earlier slot."""
-    copy_calls(columns.planes[last], columns.planes[hole])
+def copy_locus(source: Columns, slot: int, target: Columns, place: int) -> None:
+    """Its calls and sums, but not its products with other loci."""
+    copy_calls(source.planes[slot], target.planes[place])
     for plane in (HETEROZYGOUS, HOMOZYGOUS):
-        for column in range(columns.sums.shape[2]):
-            columns.sums[hole, plane, column] = columns.sums[last, plane, column]
+        copy_values(source.sums[slot, plane], target.sums[place, plane])
+
+
+@inner
+def copy_products(columns: Any, source: int, target: int, count: int) -> None:
+    """Give a slot another's sums, and its products with the first `count` slots."""
+    for plane in (HETEROZYGOUS, HOMOZYGOUS):
+        copy_values(columns.sums[source, plane], columns.sums[target, plane])
     gram = columns.gram
-    for entry, transposed in ((0, 0), (1, 2), (2, 1), (3, 3)):
-        for other in range(hole):
-            gram[hole, other, entry] = gram[last, other, entry]
-        for other in range(hole + 1, last):
-            gram[other, hole, transposed] = gram[last, other, entry]
-        gram[hole, hole, entry] = gram[last, last, entry]
+    for other in range(count):
+        old = gram[max(source, other), min(source, other)]
+        new = gram[max(target, other), min(target, other)]
+        turned = (source < other) != (target < other)
+        new[0], new[1], new[2], new[3] = old[0], old[1 + turned], old[2 - turned], old[3]
+    copy_values(gram[source, source], gram[target, target])
 
 
 @inner
-def subtract_effects(planes: Array, lanes: Array, effects: Array, vector: Array) -> None:
+def subtract_effects(planes: Array, het: float, hom: float, vector: Array) -> None:
     """Take a locus's effects on heterozygotes and homozygotes from a vector over the lanes."""
-    for plane in (HETEROZYGOUS, HOMOZYGOUS):
-        effect = effects[plane]
-        for index in range(list_lanes(planes[plane], lanes)):
-            vector[lanes[index]] -= effect
+    for word in range(planes.shape[1]):
+        add_to_marked(vector, word, planes[HETEROZYGOUS, word], -het)
+        if planes[HOMOZYGOUS, word]:
+            add_to_marked(vector, word, planes[HOMOZYGOUS, word], -hom)

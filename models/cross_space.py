@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..data.compiled import Array
+from ..data.cross_law import ABSENT
 from ..data.cross_products import (
-    ABSENT,
     ADDITIVE,
     DOMINANCE,
     ENVIRONMENT,
@@ -20,7 +20,6 @@ from ..data.cross_products import (
     CrossDesign,
     empty_cross_columns,
     make_cross_design,
-    transition,
 )
 from ..data.errors import InputError
 from ..data.products import CALLS_PER_WORD
@@ -160,11 +159,11 @@ class CrossSpace(ModelSpace):
         return state
 
     def genotype_chances(self, locus: int, earlier: dict[int, Array]) -> Array:
-        """(samples, 3): a locus's law, given the markers and the genotypes at earlier loci."""
+        """(samples, states): a locus's law, given the markers and the genotypes at earlier loci."""
         design, last = self.design, max(earlier, default=None)
         if last is None or design.chromosome[last] != design.chromosome[locus]:
-            return design.probabilities[locus].T.astype(float)
-        return transition(design, last, locus)[design.lanes, earlier[last]]
+            return self.cohort.probabilities[locus]
+        return self.cohort.multipoint.transition(last, locus)[design.lanes, earlier[last]]
 
     def term_values(self, entry: Array) -> Array:
         design, values = self.design, np.ones(self.cohort.sample_count)
@@ -173,9 +172,8 @@ class CrossSpace(ModelSpace):
             if factor == ENVIRONMENT:
                 values *= design.environments[index]
             elif factor != ABSENT and self.sampled:
-                values *= design.codings[
-                    design.is_x[index], factor, self.genotypes_of(entry)[side], design.lanes
-                ]
+                codings = self.cohort.codings[design.is_x[index], :, :, factor]
+                values *= codings[design.lanes, self.genotypes_of(entry)[side]]
             elif factor != ABSENT:
                 values *= design.expected[index, factor]
         return values
@@ -203,9 +201,9 @@ class CrossSpace(ModelSpace):
             end for e in entries for end in zip(self.loci_of(e), self.genotypes_of(e), strict=True)
         ]
         seen: dict[int, Array] = {}
-        log_density = 0.0
+        log_density, states = 0.0, self.cohort.probabilities.shape[2]
         for locus, genotypes in sorted(ends, key=lambda end: end[0]):
-            if (genotypes > 2).any() or (genotypes != seen.get(locus, genotypes)).any():
+            if (genotypes >= states).any() or (genotypes != seen.get(locus, genotypes)).any():
                 return -np.inf
             if locus not in seen:
                 with np.errstate(divide="ignore"):

@@ -10,9 +10,9 @@ import numpy as np
 from ..data.compiled import Array, inlined
 
 _LOG_2 = math.log(2)
-_FRACTION_BITS, _BIAS = 52, 1023
-_WHOLE = 2.0**_FRACTION_BITS  # Added to a small whole number, it leaves that in the lowest bits.
-_WHOLE_BITS, _ROOT_HALF_BITS = np.array([_WHOLE, 0.5**0.5]).view(np.int64).tolist()
+FRACTION_BITS, BIAS = 52, 1023
+WHOLE = 2.0**FRACTION_BITS  # Added to a float, it rounds it and leaves it in the lowest bits.
+_WHOLE_BITS, _ROOT_HALF_BITS = np.array([WHOLE, 0.5**0.5]).view(np.int64).tolist()
 _LEAST_POWER, _MOST_POWER = -708.0, 709.0
 _EXP_SERIES = np.array([1 / math.factorial(order) for order in range(14)])
 _ATANH_SERIES = 1 / np.arange(1.0, 20.0, 2.0)
@@ -46,7 +46,7 @@ def exp(x: float) -> float:
     """To 13 digits. It is 0 below the normal floats, and stops growing short of infinity."""
     bounded = _MOST_POWER if x > _MOST_POWER else x
     twos = np.rint(bounded / _LOG_2)
-    scale = np.int64(np.float64(twos + (_WHOLE + _BIAS)).view(np.int64) << _FRACTION_BITS)
+    scale = np.int64(np.float64(twos + (WHOLE + BIAS)).view(np.int64) << FRACTION_BITS)
     value = _polynomial(_EXP_SERIES, bounded - twos * _LOG_2) * scale.view(np.float64)
     return 0.0 if x < _LEAST_POWER else float(value)
 
@@ -60,9 +60,9 @@ def _twice_atanh(x: float) -> float:
 def log(x: float) -> float:
     """Of a positive normal float, to 14 digits."""
     bits = np.float64(x).view(np.int64)
-    biased = (bits + ((_BIAS << _FRACTION_BITS) - _ROOT_HALF_BITS)) >> _FRACTION_BITS
-    near_one = np.int64(bits - ((biased - _BIAS) << _FRACTION_BITS)).view(np.float64)
-    twos = np.rint(np.int64(biased | _WHOLE_BITS).view(np.float64) - (_WHOLE + _BIAS))
+    biased = (bits + ((BIAS << FRACTION_BITS) - _ROOT_HALF_BITS)) >> FRACTION_BITS
+    near_one = np.int64(bits - ((biased - BIAS) << FRACTION_BITS)).view(np.float64)
+    twos = np.rint(np.int64(biased | _WHOLE_BITS).view(np.float64) - (WHOLE + BIAS))
     return twos * _LOG_2 + _twice_atanh(float((near_one - 1) / (near_one + 1)))
 
 

@@ -73,6 +73,7 @@ def update_loci(
     """
     refresh_factor(chain)
     included, direction = chain.included, pick_uniform(2)
+    included.log_prior[0] = np.nan
     for attempt in range(attempts[0], attempts[1]):
         for staged in range(RENEWED if len(variances) else 0):
             included.variance[included.size[0] + staged] = variances[RENEWED * attempt + staged]

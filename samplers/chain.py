@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple
 
 from ..data.compiled import Array, inlined, inner
-from ..data.products import move_last
 from .factor import Factor
 from .included import Included
 from .native import call_address
 from .prior import Prior
 
-MOST_UPDATES = 6
+# How often a hyperparameter is updated: in a draw without windows, in one with them, and in each
+# pause between windows. It depends on what a change to it costs.
+ALONE, BESIDE_WINDOWS, BETWEEN_WINDOWS = range(3)
+CHEAP, RETAKES_PRODUCTS, WEIGHS_VARIANTS = (6, 1, 1), (2, 0, 1), (1, 1, 0)
 
 
 class Reader(NamedTuple):
@@ -28,7 +30,7 @@ class Graph(NamedTuple):
     general: Reader
     by_variant: Reader  # the parts with a number for each variant, which are costly
     weights_vary: bool
-    updates: Array  # of each hyperparameter in a draw: the costlier, the fewer
+    updates: Array  # (hyperparameters, 3), as above
     trait: Array  # for a binary or ordinal one, each sample's level from 0
     latent_start: int  # Its liabilities and cut points lie here among the hyperparameters.
     latent_stop: int
@@ -62,17 +64,3 @@ def read_prior(graph: Graph, prior: Prior, hyperparameters: Array) -> None:
     _read(graph.general, hyperparameters)
     if _read(graph.by_variant, hyperparameters) and graph.weights_vary:
         prior.subsets_known[0] = 0
-
-
-@inner
-def drop_slot(chain: Chain, slot: int) -> None:
-    """Empty a slot. The last one takes its place."""
-    included = chain.included
-    last = included.size[0] - 1
-    included.tally[included.type[slot]] -= 1
-    included.size[0] = last
-    if slot != last:
-        move_last(chain.columns, last, slot)
-        included.variant[slot], included.type[slot] = included.variant[last], included.type[last]
-        included.partner[slot] = included.partner[last]
-        included.variance[slot] = included.variance[last]

@@ -21,8 +21,7 @@ from .chain import Chain, read_prior
 from .draws import Draws
 from .effects import Effects, draw_effects
 from .prior import Prior
-from .response import condition_on_shrunk
-from .snp_calls import fill_residual
+from .response import condition_on_shrunk, fill_residual
 from .snp_prior import counted_size, log_size_prior, type_probability, variant_weight
 from .state import restore
 from .target import Target, new_seed

@@ -6,18 +6,11 @@ every end holds its own copy of its locus's.
 
 import numpy as np
 
+from ..data.algebra import copy_values
 from ..data.compiled import Array, inlined, inner
-from ..data.cross_products import (
-    ABSENT,
-    ADDITIVE,
-    DOMINANCE,
-    GENOTYPES,
-    VALUES,
-    draw_genotypes,
-    fill_term,
-    take_dense_products,
-)
-from ..data.products import CALLS_PER_WORD, signed
+from ..data.cross_law import ABSENT, draw_genotypes
+from ..data.cross_products import ADDITIVE, DOMINANCE, fill_term, take_dense_products
+from ..data.products import CALLS_PER_WORD, copy_products
 from ..models.cross_space import LATENT, PARTNER
 from ..models.space import ROW
 from .chain import Chain
@@ -34,83 +27,87 @@ def locus_at(chain: Chain, end: int) -> int:
     return included.partner[slot] if side else included.variant[slot]
 
 
-@inlined
-def _plane_of(end: int) -> tuple[int, int]:
-    return end >> 1, GENOTYPES + (end & 1)
-
-
 @inner
-def settle_genotypes(chain: Chain, planes: Array, end: int) -> None:
+def settle_genotypes(chain: Chain, genotypes: Array, end: int) -> None:
     """Give an end its locus's genotypes: an earlier end's, or a draw given all of theirs."""
-    locus, design, out = locus_at(chain, end), chain.design, planes[_plane_of(end)]
-    if locus == ABSENT or not len(design.tree):
+    locus, law = locus_at(chain, end), chain.design.law
+    if locus == ABSENT or not chain.design.sampled:
         return
     left = right = ABSENT
     left_end = right_end = end
     for earlier in range(end):
         other = locus_at(chain, earlier)
         if other == locus:
-            known = planes[_plane_of(earlier)]
-            for sample in range(len(out)):
-                out[sample] = known[sample]
+            copy_values(genotypes[earlier], genotypes[end])
             return
-        if other != ABSENT and max(other, locus) < design.horizon[min(other, locus)]:
+        if other != ABSENT and max(other, locus) < law.horizon[min(other, locus)]:
             if left < other < locus:
                 left, left_end = other, earlier
             if other > locus and (right == ABSENT or other < right):
                 right, right_end = other, earlier
-    flanking = planes[_plane_of(left_end)], planes[_plane_of(right_end)]
-    draw_genotypes(design, chain.columns, locus, (left, right), flanking, out)
+    flanking = genotypes[left_end], genotypes[right_end]
+    draw_genotypes(law, chain.columns.law_work, locus, (left, right), flanking, genotypes[end])
 
 
-@inlined
-def _fill(chain: Chain, slot: int, planes: Array) -> None:
+@inner
+def _fill(chain: Chain, slot: int, genotypes: Array, values: Array) -> None:
     included = chain.included
     factors = chain.layout.factors[included.type[slot]]
-    fill_term(chain.design, factors, included.variant[slot], included.partner[slot], planes[slot])
+    indices = included.variant[slot], included.partner[slot]
+    fill_term(chain.design, factors, indices, genotypes[2 * slot : 2 * slot + 2], values)
 
 
 @inner
 def take_products(chain: Chain, slot: int) -> None:
-    _fill(chain, slot, chain.columns.planes)
+    _fill(chain, slot, chain.columns.genotypes, chain.columns.values[slot])
     take_dense_products(chain.design, chain.columns, slot)
 
 
+@inner
+def move_last(chain: Chain, last: int, hole: int) -> None:
+    columns = chain.columns
+    copy_values(columns.values[last], columns.values[hole])
+    for side in range(2):
+        copy_values(columns.genotypes[2 * last + side], columns.genotypes[2 * hole + side])
+    copy_products(columns, last, hole, last)
+
+
 @inlined
-def _place_of(call: int) -> tuple[np.uint64, int]:
-    """The field of a state's row that holds a latent genotype, and its first bit."""
-    word = np.uint64(call) // np.uint64(CALLS_PER_WORD)
-    return word + np.uint64(LATENT), 2 * (call - CALLS_PER_WORD * signed(word))
+def _stored_samples(chain: Chain, end: int) -> int:
+    stored = chain.design.sampled and locus_at(chain, end) != ABSENT
+    return len(chain.design.lanes) if stored else 0
 
 
 @inner
 def load_slot(chain: Chain, slot: int, entry: Array) -> None:
     chain.included.variant[slot], chain.included.partner[slot] = entry[ROW], entry[PARTNER]
-    samples = len(chain.design.lanes)
-    for side in range(2 if len(chain.design.tree) else 0):
-        genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
-        for sample in range(samples if locus_at(chain, 2 * slot + side) != ABSENT else 0):
-            word, place = _place_of(side * samples + sample)
-            genotypes[sample] = (entry[word] >> place) & 3
+    field, bits, left = LATENT, 0, 0
+    for end in range(2 * slot, 2 * slot + 2):
+        genotypes = chain.columns.genotypes[end]
+        for sample in range(_stored_samples(chain, end)):
+            if not left:
+                field, bits, left = field + 1, entry[field], CALLS_PER_WORD
+            genotypes[sample], bits, left = bits & 3, bits >> 2, left - 1
 
 
 @inner
 def store_slot(chain: Chain, slot: int, entry: Array) -> None:
     entry[ROW], entry[PARTNER] = chain.included.variant[slot], chain.included.partner[slot]
-    samples = len(chain.design.lanes)
-    for side in range(2 if len(chain.design.tree) else 0):
-        genotypes = chain.columns.planes[_plane_of(2 * slot + side)]
-        for sample in range(samples if locus_at(chain, 2 * slot + side) != ABSENT else 0):
-            word, place = _place_of(side * samples + sample)
-            entry[word] |= np.int32(genotypes[sample]) << place
+    field, bits, place = LATENT, 0, 0
+    for end in range(2 * slot, 2 * slot + 2):
+        for genotype in chain.columns.genotypes[end, : _stored_samples(chain, end)]:
+            bits, place = bits | np.int64(genotype) << place, place + 2
+            if place == 2 * CALLS_PER_WORD:
+                entry[field] = bits
+                field, bits, place = field + 1, 0, 0
+    if place:
+        entry[field] = bits
 
 
 @inner
-def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
-    start_residual(chain, effects, with_drawn_covariates)
-    for slot in range(chain.included.size[0]):
-        for sample, value in enumerate(chain.columns.planes[slot, VALUES]):
-            effects.residual[sample] -= effects.genotypes[slot, 0] * value
+def subtract_slot(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
+    for sample, value in enumerate(chain.columns.values[slot]):
+        vector[sample] -= effects[0] * value
 
 
 @inner
@@ -119,23 +116,32 @@ def update_genotypes(chain: Chain, effects: Effects) -> None:
 
     Given a draw of the effects the samples are independent, so each accepts for itself.
     """
-    size, planes, trial = chain.included.size[0], chain.columns.planes, chain.columns.trial
-    if not (size and len(chain.design.tree)):
+    size, columns, residual = chain.included.size[0], chain.columns, effects.residual
+    if not (size and chain.design.sampled):
         return
     draw_effects(chain, effects)
-    fill_residual(chain, effects, np.bool_(True))
+    start_residual(chain, effects, np.bool_(True))
+    trial, values, proposed = (
+        columns.trial_genotypes,
+        columns.trial_values[0],
+        columns.trial_values[1],
+    )
+    copy_values(residual, proposed)
     for slot in range(size):
         settle_genotypes(chain, trial, 2 * slot)
         settle_genotypes(chain, trial, 2 * slot + 1)
-        _fill(chain, slot, trial)
-    for sample in range(len(chain.design.lanes)):
-        current = proposed = effects.residual[sample]
-        for slot in range(size):
-            change = trial[slot, VALUES, sample] - planes[slot, VALUES, sample]
-            proposed -= effects.genotypes[slot, 0] * change
-        if np.random.random() < np.exp((current**2 - proposed**2) / (2 * effects.variance[0])):
-            for slot in range(size):
-                for plane in (GENOTYPES, GENOTYPES + 1):
-                    planes[slot, plane, sample] = trial[slot, plane, sample]
+        _fill(chain, slot, trial, values)
+        subtract_slot(chain, slot, effects.genotypes[slot], residual)
+        effect = effects.genotypes[slot, 0]
+        for sample in range(len(values)):
+            proposed[sample] -= effect * values[sample]
+    accepted, spread = trial[-1], 2 * effects.variance[0]  # No included slot reaches that row.
+    for sample in range(len(values)):
+        loss = proposed[sample] ** 2 - residual[sample] ** 2
+        accepted[sample] = loss <= spread * np.random.standard_exponential()
+    for end in range(2 * size):
+        old, new = columns.genotypes[end], trial[end]
+        for sample in range(len(old)):
+            old[sample] ^= (old[sample] ^ new[sample]) * accepted[sample]
     for slot in range(size):
         take_products(chain, slot)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compiled import Array, inlined, inner
-from ..data.cross_products import ABSENT
+from ..data.cross_law import ABSENT
 from ..models.sites import BY_ENVIRONMENT, ENVIRONMENT_MAIN, MAIN, PAIR
 from .chain import Chain
 from .cross_genotypes import locus_at, settle_genotypes
@@ -41,7 +41,8 @@ class CrossProposals(NamedTuple):
     moves: Array
     steps: Array
     moves_per_round: int
-    window_moves: int = 0
+    sweeps: int = 0  # A cross has too few loci for windows.
+    sweep_moves: int = 0
 
 
 @inner
@@ -62,8 +63,8 @@ def _stage(chain: Chain, slot: int, kind: int, locus: int, partner: int) -> None
     if chain.layout.family[kind] == PAIR and partner < locus:
         kind, locus, partner = chain.layout.mirrored[kind], partner, locus
     included.type[slot], included.variant[slot], included.partner[slot] = kind, locus, partner
-    settle_genotypes(chain, chain.columns.planes, 2 * slot)
-    settle_genotypes(chain, chain.columns.planes, 2 * slot + 1)
+    settle_genotypes(chain, chain.columns.genotypes, 2 * slot)
+    settle_genotypes(chain, chain.columns.genotypes, 2 * slot + 1)
 
 
 @inlined
@@ -131,7 +132,7 @@ def _add(chain: Chain, proposals: CrossProposals) -> Change:
     first, kinds = _kinds(chain, family)
     _stage(chain, size, first + pick_uniform(kinds), locus, partner)
     back = _exit_weight(chain, proposals, size) / _total_exit_weight(chain, proposals, size + 1)
-    return Change(0, 1, back / _entry_probability(chain, proposals, size))
+    return Change(0, 1, back / _entry_probability(chain, proposals, size), 0)
 
 
 @inlined
@@ -228,4 +229,4 @@ def _shift(chain: Chain, proposals: CrossProposals, slot: int) -> Change:
             included.variance[source],
         )
     back = neighbour_probability(table, new, reach, old)
-    return Change(moved, moved, back / neighbour_probability(table, old, reach, new))
+    return Change(moved, moved, back / neighbour_probability(table, old, reach, new), 0)

@@ -39,5 +39,8 @@ def log_prior(chain: Chain) -> float:
 @inner
 def log_prior_ratio(chain: Chain, change: Change) -> float:
     """Latent genotypes and terms' own variances are proposed from their priors, which cancel."""
-    after = _log_prior_after(chain, change)
-    return after - log_prior(chain) if after > -np.inf else after
+    known = chain.included.log_prior
+    if np.isnan(known[0]):
+        known[0] = log_prior(chain)
+    known[1] = _log_prior_after(chain, change)
+    return known[1] - known[0] if known[1] > -np.inf else known[1]

@@ -17,10 +17,12 @@ class Draws(NamedTuple):
     variances: Array  # each slot's own variance; no columns if the model has none
 
     @staticmethod
-    def join(parts: Sequence["Draws"]) -> "Draws":
-        slots = max(part.states.shape[1] for part in parts)
-        widened = (part.widen(slots) for part in parts)
-        return Draws(*(np.concatenate(values) for values in zip(*widened, strict=True)))
+    def join(parts: Sequence["Draws"], slots: int = 0) -> "Draws":
+        """With as many slots as any part has, and at least `slots`."""
+        hyperparameters, states, variances = zip(*parts, strict=True)
+        empty = np.where(np.arange(states[0].shape[2]) < CALLS, EMPTY, 0)
+        own = join_slots(variances, 1.0, slots if variances[0].size else 0)
+        return Draws(np.concatenate(hyperparameters), join_slots(states, empty, slots), own)
 
     def take(self, chosen: Array | slice) -> "Draws":
         return Draws(*(np.ascontiguousarray(values[chosen]) for values in self))
@@ -34,15 +36,12 @@ class Draws(NamedTuple):
         variances = self.variances[chosen] if self.variances.size else self.variances
         return self._replace(states=self.states[chosen], variances=variances)
 
-    def widen(self, slots: int) -> "Draws":
-        states = pad_slots(self.states, slots, 0)
-        states[:, self.states.shape[1] :, :CALLS] = EMPTY
-        variances = pad_slots(self.variances, slots, 1.0) if self.variances.size else self.variances
-        return self._replace(states=states, variances=variances)
 
-
-def pad_slots(values: Array, slots: int, fill: float) -> Array:
-    """Widen a (draws, slots, ...) array."""
-    padded = np.full((len(values), slots, *values.shape[2:]), fill, values.dtype)
-    padded[:, : values.shape[1]] = values
-    return padded
+def join_slots(parts: Sequence[Array], empty: Array | float, least: int = 0) -> Array:
+    """Join (draws, slots, ...) arrays, and fill the slots that some of them lack."""
+    slots, first = max(least, *(part.shape[1] for part in parts)), parts[0]
+    joined, start = np.empty((sum(map(len, parts)), slots, *first.shape[2:]), first.dtype), 0
+    for part in parts:
+        rows, start = joined[start : start + len(part)], start + len(part)
+        rows[:, : part.shape[1]], rows[:, part.shape[1] :] = part, empty
+    return joined

@@ -8,6 +8,7 @@ from ..data.compiled import Array, inner
 from ..data.products import INTERCEPT, RESPONSE
 from .chain import Chain
 from .included import no_change
+from .prior import Prior
 from .terms import decompose, list_terms
 
 
@@ -19,7 +20,7 @@ class Effects(NamedTuple):
     squares: Array  # (slots,): the sum of its terms' squared effects, over their prior variances
     overlap: Array  # Xb's product with each column of Design.matrix
     covariates: Array  # each such column's effect: a, or u for a shrunk one
-    multiples: Array  # workspace
+    multiples: Array  # workspace, which stays 0 for the response's column
     residual: Array  # by lane
 
 
@@ -38,15 +39,19 @@ def factor_terms(chain: Chain) -> tuple[int, float]:
 
 
 @inner
+def draw_variance(prior: Prior, remaining: float, effects: int) -> float:
+    """s2, from the arguments of `log_likelihood`."""
+    if len(prior.residual_variance):
+        return prior.residual_variance[0]
+    freedom, scale = prior.residual_prior[0], prior.residual_prior[1]
+    return (freedom * scale + remaining) / np.random.chisquare(freedom + prior.contrasts + effects)
+
+
+@inner
 def draw_effects(chain: Chain, effects: Effects) -> None:
     """s2 | loci, and then the rest."""
-    prior, (count, remaining) = chain.prior, factor_terms(chain)
-    if len(prior.residual_variance):
-        variance = prior.residual_variance[0]
-    else:
-        freedom, scale = prior.residual_prior[0], prior.residual_prior[1]
-        variance = (freedom * scale + remaining) / np.random.chisquare(freedom + prior.contrasts)
-    draw_given_variance(chain, effects, count, variance)
+    count, remaining = factor_terms(chain)
+    draw_given_variance(chain, effects, count, draw_variance(chain.prior, remaining, 0))
 
 
 @inner
@@ -86,7 +91,6 @@ def draw_given_variance(chain: Chain, effects: Effects, count: int, variance: fl
 def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
     """Set the residual to what becomes y - Xb - Bu - Ea, or else M(y - Xb - Bu), less Xb."""
     design, multiples = chain.design, effects.multiples
-    multiples[RESPONSE] = 1.0
     for column in range(INTERCEPT, design.shrinkage.first):
         drawn = design.projection[column] - effects.covariates[column]
         multiples[column] = drawn if with_drawn_covariates else effects.overlap[column]
@@ -96,4 +100,4 @@ def start_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.boo
         row, total = design.matrix[lane], 0.0
         for column in range(len(row)):
             total += multiples[column] * row[column]
-        effects.residual[lane] = total
+        effects.residual[lane] = design.response[lane] + total

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.algebra import aligned_zeros
 from ..data.compiled import Array, inlined, inner
 from ..data.products import Columns
 from .included import STAGED, Change, Included, leaves
@@ -42,14 +43,14 @@ def empty_factor(terms: int) -> Factor:
     return Factor(
         Terms(np.zeros(terms, np.int64), np.zeros((terms, 2))),
         np.zeros(1, np.int64),
-        np.zeros((order, order)),
+        aligned_zeros((order, order)),
         np.zeros(1),
         np.zeros(2),
         np.zeros(_MOST_PIVOTS + 1, np.int64),
-        np.zeros(order),
+        aligned_zeros((order,)),
         np.zeros((_MOST_PIVOTS + 1, _MOST_PIVOTS + 1)),
         Terms(np.zeros(terms, np.int64), np.zeros((terms, 2))),
-        np.zeros((order, order)),
+        aligned_zeros((order, order)),
     )
 
 

@@ -21,6 +21,7 @@ class Included(NamedTuple):
     tally: Array  # the loci of each type, those outside `span` too
     span: Array  # (2,): the range of variants that the slots hold, and that moves may reach
     leaving: Array  # the slots that the proposed change empties, in descending order
+    log_prior: Array  # (2,): in a cross, before and after that change; NaN if unknown
     trial_tally: Array  # workspace
 
 
@@ -28,6 +29,7 @@ class Change(NamedTuple):
     leaving: int  # how many slots `Included.leaving` lists
     entering: int  # how many are staged
     proposal_ratio: float  # q(back) / q(forth); 0 for a proposal that is not worth judging
+    copied: int  # how many of the first staged ones have their products already
 
 
 def empty_included(slots: int, types: int) -> Included:
@@ -36,18 +38,19 @@ def empty_included(slots: int, types: int) -> Included:
 
     by_slot = integers(slots), integers(slots), integers(slots), np.ones(slots)
     span = np.array([0, np.iinfo(np.int64).max])
-    return Included(integers(1), *by_slot, integers(types), span, integers(STAGED), integers(types))
+    proposed = integers(STAGED), np.zeros(2), integers(types)
+    return Included(integers(1), *by_slot, integers(types), span, *proposed)
 
 
 @inlined
 def no_change() -> Change:
-    return Change(0, 0, 0.0)
+    return Change(0, 0, 0.0, 0)
 
 
 @inlined
 def replacing(included: Included, slot: int, entering: int, proposal_ratio: float) -> Change:
     included.leaving[0] = slot
-    return Change(1, entering, proposal_ratio)
+    return Change(1, entering, proposal_ratio, 0)
 
 
 @inlined

@@ -12,8 +12,7 @@ import numpy as np
 from ..data.compiled import Array, inlined, inner
 from .chain import Chain
 from .effects import Effects, draw_given_variance, factor_terms
-from .response import set_response, weigh_columns
-from .seam import fill_residual
+from .response import fill_residual, set_response, weigh_columns
 
 _CUT_STEP = 4.0  # over the root of the number of samples
 

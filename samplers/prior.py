@@ -28,11 +28,11 @@ class Prior(NamedTuple):
 
 
 @inlined
-def log_likelihood(prior: Prior, log_determinant: float, remaining: float) -> float:
-    """The trait's collapsed density, from log|A| and S as `Trait` defines them."""
+def log_likelihood(prior: Prior, log_determinant: float, remaining: float, effects: int) -> float:
+    """The density of the trait and of so many known effects, from log|A| and S as in `Trait`."""
+    count = prior.contrasts + effects
     if len(prior.residual_variance):
         variance = prior.residual_variance[0]
-        return -(log_determinant + prior.contrasts * np.log(variance) + remaining / variance) / 2
+        return -(log_determinant + count * np.log(variance) + remaining / variance) / 2
     freedom, scale = prior.residual_prior[0], prior.residual_prior[1]
-    spread = (prior.contrasts + freedom) * np.log(freedom * scale + remaining)
-    return -(log_determinant + spread) / 2
+    return -(log_determinant + (count + freedom) * np.log(freedom * scale + remaining)) / 2

@@ -8,31 +8,41 @@ are orthonormal, so with prior variances s2 v their effects integrate out of the
 and every product of the loci is taken under that in the place of M.
 """
 
+import numpy as np
+
 from ..data.compiled import Array, inner
 from ..data.products import INTERCEPT, RESPONSE
 from .chain import Chain
-from .effects import Effects
-from .seam import take_products
+from .effects import Effects, start_residual
+from .seam import subtract_slot, take_products
 
 
 @inner
 def set_response(chain: Chain, values: Array) -> None:
     """Make the response these values, less any offset. `weigh_columns` must follow."""
     design, offset = chain.design, chain.prior.offset
-    matrix, projection = design.matrix, design.projection
+    matrix, response, projection = design.matrix, design.response, design.projection
     for column in range(len(projection)):
         projection[column] = 0.0
     for sample, lane in enumerate(design.lanes):
-        row, value = matrix[lane], values[sample] - (offset[sample] if len(offset) else 0.0)
-        row[RESPONSE] = value
+        row = matrix[lane]
+        response[lane] = value = values[sample] - (offset[sample] if len(offset) else 0.0)
         for column in range(len(row)):
             projection[column] += value * row[column]
     squares = 0.0
     for lane in design.lanes:
         for column in range(INTERCEPT, design.shrinkage.first):
-            matrix[lane, RESPONSE] -= projection[column] * matrix[lane, column]
-        squares += matrix[lane, RESPONSE] ** 2
+            response[lane] -= projection[column] * matrix[lane, column]
+        squares += response[lane] ** 2
     design.shrinkage.squares[0] = projection[RESPONSE] = squares
+
+
+@inner
+def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
+    """Set the residual to y - Xb - Bu - Ea, or else to M(y - Xb - Bu)."""
+    start_residual(chain, effects, with_drawn_covariates)
+    for slot in range(chain.included.size[0]):
+        subtract_slot(chain, slot, effects.genotypes[slot], effects.residual)
 
 
 @inner

@@ -5,6 +5,8 @@ import numpy as np
 from ..data.compiled import Array, inlined, inner
 from ..data.products import (
     call_at,
+    copy_calls,
+    copy_products,
     draw_call,
     list_missing,
     prior_of_call,
@@ -40,14 +42,14 @@ def take_slot_products(chain: Chain, slot: int) -> None:
 
 
 @inner
-def fill_residual(chain: Chain, effects: Effects, with_drawn_covariates: np.bool_) -> None:
-    """Set the residual to y - Xb - Bu - Ea, or else to M(y - Xb - Bu)."""
-    start_residual(chain, effects, with_drawn_covariates)
-    columns = chain.columns
-    for slot in range(chain.included.size[0]):
-        subtract_effects(
-            columns.planes[slot], columns.lanes, effects.genotypes[slot], effects.residual
-        )
+def move_last(chain: Chain, last: int, hole: int) -> None:
+    copy_calls(chain.columns.planes[last], chain.columns.planes[hole])
+    copy_products(chain.columns, last, hole, last)
+
+
+@inner
+def subtract_slot(chain: Chain, slot: int, effects: Array, vector: Array) -> None:
+    subtract_effects(chain.columns.planes[slot], effects[0], effects[1], vector)
 
 
 @inner
@@ -60,7 +62,9 @@ def update_missing_calls(chain: Chain, effects: Effects) -> None:
     if not missing:
         return
     draw_effects(chain, effects)
-    fill_residual(chain, effects, np.bool_(True))
+    start_residual(chain, effects, np.bool_(True))
+    for slot in range(included.size[0]):
+        subtract_slot(chain, slot, effects.genotypes[slot], residual)
     spread = 2 * effects.variance[0]
     for slot in range(included.size[0]):
         planes, variant = columns.planes[slot], included.variant[slot]

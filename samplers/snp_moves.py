@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.compiled import Array, inlined, inner
-from ..data.products import copy_calls, load_locus, squared_correlation
+from ..data.products import copy_calls, copy_products, load_locus, squared_correlation
 from ..models.space import EMPTY
 from .chain import Chain
 from .included import Change, Included, no_change, replacing
@@ -40,9 +40,14 @@ class Proposals(NamedTuple):
     moves: Array  # the probability of each move
     steps: Array  # the random walk's SD for each hyperparameter; 0 if another step owns it
     moves_per_round: int
-    windows: int  # See `samplers.windows`.
-    window_moves: int  # in all the windows of a draw
+    sweeps: int  # over the windows of `samplers.windows`, in a draw
+    sweep_moves: int
+    windows: int
     renewals: float  # the share of switches that renew a locus's own variance, and not its type
+
+    def __deepcopy__(self, _: object) -> "Proposals":
+        """PyMC copies a step's state to save it, but the tables are large and never change."""
+        return self._replace(steps=self.steps.copy())
 
 
 @inner
@@ -142,7 +147,7 @@ def _add(chain: Chain, proposals: Proposals) -> Change:
     _stage(chain, 0, variant, kind)
     weight = proposals.exit[variant]
     back = weight / (_total_weight(chain.included, proposals.exit) + weight)
-    return Change(0, 1, back / _entry_probability(chain, proposals, variant, kind))
+    return Change(0, 1, back / _entry_probability(chain, proposals, variant, kind), 0)
 
 
 @inner
@@ -167,7 +172,9 @@ def _switch(chain: Chain, slot: int, renew: np.bool_) -> Change:
         included.variance[staged] = included.variance[slot]
     included.variant[staged], included.type[staged] = included.variant[slot], kind
     copy_calls(chain.columns.planes[slot], chain.columns.planes[staged])
-    return replacing(chain.included, slot, 1, 1.0)
+    copy_products(chain.columns, slot, staged, staged)
+    included.leaving[0] = slot
+    return Change(1, 1, 1.0, 1)
 
 
 @inner
@@ -279,4 +286,4 @@ def _merge(chain: Chain, proposals: Proposals, slot: int, total: float, reach: i
     others = total - proposals.unrest[first] - proposals.unrest[second]
     ratio = _split_ratio(chain, proposals, one, (slot, partner), others, reach)
     included.leaving[0], included.leaving[1] = max(slot, partner), min(slot, partner)
-    return Change(2, 1, 1.0 / ratio if ratio else 0.0)
+    return Change(2, 1, 1.0 / ratio if ratio else 0.0, 0)

@@ -33,7 +33,8 @@ MOVE_SHARES = {
 }
 _RENEWALS = 5.0  # for each switch, where loci have their own variances
 _MOVES_PER_LOCUS, _LEAST_MOVES = 4, 30
-_WINDOW_LOCI, _LEAST_WINDOWS, _WINDOW_MOVES_PER_LOCUS = 16, 10, 16
+_WINDOW_LOCI, _LEAST_WINDOWS, _SWEEP_MOVES_PER_LOCUS = 8, 5, 16
+_LEAST_SWEEPS, _LOCI_PER_SWEEP = 2, 100  # More loci make the rest of a draw dearer than a sweep.
 _DISTANT_MOVES = 70
 _SWEPT_SHARE, _LEAST_SWEPT = 0.08, 10_000
 
@@ -86,8 +87,11 @@ class SnpTuning(Tuning):
         renewals = _RENEWALS * moves[SWITCH] * bool(target.variances_name)
         moves[SWITCH] = moves[SWITCH] * (layout.allowed.shape[1] > 1) + renewals
         size, windows = self.mean_size, int(self.mean_size / _WINDOW_LOCI)
+        sweeps = max(_LEAST_SWEEPS, int(size / _LOCI_PER_SWEEP))
+        if self.draws < self.tune or target.latent_name:  # Liabilities mix more slowly than loci.
+            sweeps = 1
         if windows < _LEAST_WINDOWS or len(target.fields["variance_share"]):
-            windows = 0
+            sweeps = 0
         return Proposals(
             entry=make_table(entry),
             presence=make_table(presence),
@@ -97,10 +101,11 @@ class SnpTuning(Tuning):
             moves=moves / moves.sum(),
             steps=np.exp(self.log_steps),
             moves_per_round=int(
-                _LEAST_MOVES + (_DISTANT_MOVES if windows else _MOVES_PER_LOCUS * size)
+                _LEAST_MOVES + (_DISTANT_MOVES if sweeps else _MOVES_PER_LOCUS * size)
             ),
+            sweeps=sweeps,
+            sweep_moves=int(_SWEEP_MOVES_PER_LOCUS * size),
             windows=windows,
-            window_moves=int(_WINDOW_MOVES_PER_LOCUS * size) if windows else 0,
             renewals=renewals / moves[SWITCH] if renewals else 0.0,
         )
 

@@ -1,7 +1,6 @@
 """The PyMC step method for `Loci` and `QTL`."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ import pymc as pm
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pymc.step_methods.state import dataclass_state
-from pymc.util import get_random_generator, get_state_from_generator, get_value_vars_from_user_vars
+from pymc.util import get_random_generator, get_value_vars_from_user_vars
 
 from ..data.compiled import Array
 from ..data.errors import InputError
@@ -23,7 +22,7 @@ from ..models.space import EMPTY, ROW, Space
 from .attempts import Record
 from .chain import Chain
 from .cross_tuning import CrossTuning
-from .draw import ROUNDS, advance
+from .draw import advance, most_moves
 from .effects import Effects
 from .graph import declared_by
 from .included import RENEWED
@@ -101,18 +100,6 @@ class LociStep(BlockedStep):
     def proposals(self, record: Any) -> None:
         self._proposals, self._proposals_reference = record, by_reference(record)
 
-    @BlockedStep.sampling_state.getter
-    def sampling_state(self) -> LociStepState:
-        """PyMC would copy the proposals' tables too, which are large and never change."""
-        return LociStepState(
-            var_names=[variable.name for variable in self.vars],
-            rng=get_state_from_generator(self.rng),
-            tune=self.tune,
-            fresh=self.fresh,
-            adaptation=deepcopy(self.adaptation),
-            proposals=self.proposals._replace(steps=self.proposals.steps.copy()),
-        )
-
     @cached_property
     def _workspace(self) -> tuple[Chain, Effects, Any]:
         chain, effects = self.target.workspace()
@@ -144,8 +131,7 @@ class LociStep(BlockedStep):
             adaptation.exits if adaptation else unused,
             np.zeros(1, np.int64),
         )
-        wanted = RENEWED * (ROUNDS * proposals.moves_per_round + proposals.window_moves)
-        supply = target.draw_variances(hyperparameters, wanted, self.rng)
+        supply = target.draw_variances(hyperparameters, RENEWED * most_moves(proposals), self.rng)
         advance(*self._workspace, proposals, record, *draw, supply, new_seed(self.rng))
 
         if adaptation:

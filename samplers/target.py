@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any, cast
 
 import numpy as np
@@ -15,13 +14,13 @@ from pytensor.graph import ancestors, graph_replace
 
 from ..data.compiled import Array
 from ..data.errors import InputError
-from ..data.products import Design
+from ..data.products import Design, own_response
 from ..data.reference import by_reference
 from ..models.ops import Tensor
 from ..models.space import EMPTY, ModelSpace
 from ..models.variables import is_given
 from .callback import Callback
-from .chain import MOST_UPDATES, Chain, Graph, Reader
+from .chain import CHEAP, RETAKES_PRODUCTS, WEIGHS_VARIANTS, Chain, Graph, Reader
 from .effects import Effects, empty_effects
 from .factor import empty_factor
 from .graph import INTERPRETED, checked_declaration, evaluate, frozen, other_terms
@@ -91,9 +90,9 @@ class Target:
             found = (self.positions[value.name] for value in values if parts[value] in used)
             return np.r_[np.empty(0, np.int64), *found]
 
-        self.updates = np.full(len(start), MOST_UPDATES)
-        self.updates[inputs_of(["shrinkage"])] = 2  # Each takes every product again,
-        self.updates[inputs_of(_BY_VARIANT)] = 1  # or weighs every variant.
+        self.updates = np.tile(CHEAP, (len(start), 1))
+        self.updates[inputs_of(["shrinkage"])] = RETAKES_PRODUCTS
+        self.updates[inputs_of(_BY_VARIANT)] = WEIGHS_VARIANTS
         self._readers = []
         for by_variant in (False, True):
             names = [name for name in self.varying if (name in _BY_VARIANT) == by_variant]
@@ -115,8 +114,8 @@ class Target:
         # The kernels hold the response and the law of the loci's own variances fixed in a draw.
         held = set(ancestors(model.replace_rvs_by_values(outside)))
         self.ownable = [v.name for v in values if v not in held and v.dtype.startswith("float")]
-        self._fixed_response = not (is_given(trait["offset"]) or self.latent_name)
-        self.design = space.make_design(fixed_response=self._fixed_response, threads=threads)
+        fixed_response = not (is_given(trait["offset"]) or self.latent_name)
+        self.design = space.make_design(fixed_response=fixed_response, threads=threads)
         self.first_sweep: Array | None = None  # The first chain's tuning fills it in for all.
 
     def _part(self, vector: Tensor, value: Tensor) -> Tensor:
@@ -192,12 +191,7 @@ class Target:
             int(latent.start),
             int(latent.stop),
         )
-        design, room = self.design, self.space.slots + STAGED
-        design = design._replace(
-            matrix=design.matrix if self._fixed_response else design.matrix.copy(),
-            projection=design.projection.copy(),
-            shrinkage=deepcopy(design.shrinkage),
-        )
+        design, room = own_response(self.design), self.space.slots + STAGED
         layout, columns = self.space.chain_parts(design, room)
         included = empty_included(room, len(self.space.types))
         factor = empty_factor(room * int((layout.kinds != EMPTY).sum(axis=2).max()))

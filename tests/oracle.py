@@ -199,7 +199,9 @@ def use_only_windows(monkeypatch):
     proposals = SnpTuning.proposals
 
     def by_windows(*arguments):
-        return proposals(*arguments)._replace(moves_per_round=0, windows=3, window_moves=60)
+        return proposals(*arguments)._replace(
+            moves_per_round=0, windows=3, sweeps=2, sweep_moves=30
+        )
 
     monkeypatch.setattr(SnpTuning, "proposals", by_windows)
 

@@ -11,12 +11,8 @@ import pytest
 from oracle import RESIDUAL, Posterior, Z, arrangements, run_chain, standard_error
 
 import bayesloci as bl
-from bayesloci.data.cross_products import (
-    ABSENT,
-    draw_genotypes,
-    empty_cross_columns,
-    make_cross_design,
-)
+from bayesloci.data.cross_law import ABSENT, draw_genotypes, empty_law_work
+from bayesloci.data.cross_products import make_cross_design
 from bayesloci.models.exact import log_marginal_likelihood
 from bayesloci.samplers import cross_tuning
 from bayesloci.samplers.cross_moves import MOVES
@@ -263,20 +259,22 @@ def test_a_wrong_proposal_ratio_is_caught(tmp_path):
 
 
 @numba.njit
-def draw_between(design, columns, locus, flanks, flanking, out):
+def draw_between(law, work, locus, flanks, flanking, out):
     np.random.seed(1)  # noqa: NPY002
     for row in out:
-        draw_genotypes(design, columns, locus, flanks, flanking, row)
+        draw_genotypes(law, work, locus, flanks, flanking, row)
 
 
-@pytest.mark.parametrize("flanks", [(3, 40), (ABSENT, 29), (18, ABSENT)])
-def test_latent_genotypes_follow_the_markov_law_between_distant_loci(flanks):
-    cross = bl.simulate_cross("f2", 30, markers={"1": [0, 60]}, missing=0.5, seed=2).cross
-    steps, locus, out = cross.transitions(), 21, np.empty((4000, 30))
-    flanking = cross.probabilities[list(flanks)].argmax(axis=2)
-    design = make_cross_design(cross, sampled=True)
-    draw_between(design, empty_cross_columns(design, 1), locus, flanks, tuple(flanking * 1.0), out)
-    if ABSENT not in flanks:  # Samples are drawn independently.
+@pytest.mark.parametrize("kind", ["f2", "bc"])
+@pytest.mark.parametrize("markers", [[0, 60], [0, 5, 11, 19, 24, 31, 36, 60], [0, 3, 21, 29, 60]])
+@pytest.mark.parametrize("flanks", [(3, 40), (ABSENT, 29), (18, ABSENT), (ABSENT, ABSENT)])
+def test_latent_genotypes_follow_the_markov_law_between_distant_loci(flanks, markers, kind):
+    cross = bl.simulate_cross(kind, 32, markers={"1": markers}, missing=0.5, seed=2).cross
+    steps, locus, out = cross.transitions(), 21, np.empty((4000, 32), np.uint8)
+    flanking = cross.probabilities[list(flanks)].argmax(axis=2).astype(np.uint8)
+    law = make_cross_design(cross, sampled=True).law
+    draw_between(law, empty_law_work(law), locus, flanks, tuple(flanking), out)
+    if len(markers) == 2 and ABSENT not in flanks:  # Samples are drawn independently.
         varying = out[:, out.std(axis=0) > 0.3]
         assert np.abs(np.triu(np.corrcoef(varying.T), 1)).max() < Z / len(out) ** 0.5
     for sample, drawn in enumerate(out.T):
@@ -290,5 +288,5 @@ def test_latent_genotypes_follow_the_markov_law_between_distant_loci(flanks):
         law /= law.sum()
         error = np.sqrt(law * (1 - law) / len(drawn)) + 1 / len(drawn)
         assert (
-            abs(np.bincount(drawn.astype(int), minlength=3) / len(drawn) - law) < Z * error
+            abs(np.bincount(drawn.astype(int), minlength=len(law)) / len(drawn) - law) < Z * error
         ).all()

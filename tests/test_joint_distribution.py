@@ -2,7 +2,8 @@
 
 import numpy as np
 import pymc as pm
-from oracle import RESIDUAL, Z, calls_of, small_cohort, standard_error
+import pytest
+from oracle import RESIDUAL, Z, calls_of, small_cohort, standard_error, use_only_windows
 
 import bayesloci as bl
 
@@ -51,7 +52,10 @@ def statistics(loci, copies, variances, trait):
     }
 
 
-def test_the_step_keeps_the_joint_distribution_of_loci_scales_calls_and_trait():
+@pytest.mark.parametrize("by_windows", [False, True])
+def test_the_step_keeps_the_joint_distribution_of_loci_scales_and_calls(by_windows, monkeypatch):
+    if by_windows:
+        use_only_windows(monkeypatch)
     with pm.Model():
         declared = bl.Loci("loci", COHORT, size=pm.Categorical.dist(SIZES), min_genotype_count=0)
         variance = pm.InverseGamma("variance", SHAPE, SCALE, shape=2)

@@ -172,7 +172,8 @@ def exact_posterior(case):
     return exact, exact.probability @ np.power.outer(thetas, (1, 2))
 
 
-BY_WINDOWS = ["log_weight", "effect_scale", "offset", "fixed locus_variance"]
+BY_WINDOWS = ["size", "log_weight", "effect_scale", "variant_scale", "residual_variance"]
+BY_WINDOWS += ["offset", "fixed locus_variance"]
 
 
 @pytest.mark.parametrize(

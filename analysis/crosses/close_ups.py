@@ -9,7 +9,6 @@ import polars as pl
 
 from ...data.compiled import Array
 from ...data.cross import Cross
-from ...data.inheritance import Multipoint
 
 MOST_QTL, MOST_PAIRS = 24, 8
 _LEAST_SAMPLES = 2
@@ -92,8 +91,4 @@ def _joint_probabilities(cross: Cross, first: int, second: int) -> Array:
     own = cross.probabilities[first][:, :, None]
     if cross.loci["chromosome"][first] != cross.loci["chromosome"][second]:
         return own * cross.probabilities[second][:, None]
-    joint = own * np.eye(own.shape[1])
-    between = Multipoint._make(part[first + 1 : second + 1] for part in cross.multipoint)
-    for step in between.transitions():
-        joint = joint @ step
-    return joint
+    return own * cross.multipoint.transition(first, second)
