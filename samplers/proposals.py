@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.compiled import Array, inlined
+from ..data.compiled import Array, inlined, kernel
 from ..data.products import signed
 
 ADD, REMOVE = range(2)  # Every model's first two moves.
@@ -19,13 +19,26 @@ class Table(NamedTuple):
 
 def make_table(rates: Array, floor: Array | None = None) -> Table:
     """Mostly the rates themselves, and partly their square roots and a floor, by default even."""
-    rates, floor = rates.astype(float) + 1e-30, np.ones(1) if floor is None else floor
-    roots = np.sqrt(rates * floor)
-    weights = 0.75 * rates / rates.mean() + 0.2 * roots / roots.mean() + 0.05 * floor / floor.mean()
-    cumulative = np.r_[0.0, np.cumsum(weights, dtype=float)]
+    floor, rates = np.ones(1, rates.dtype) if floor is None else floor, rates + 1e-30
+    weights = np.sqrt(rates * floor)  # In place from here on: there may be millions.
+    weights *= 0.2 / weights.mean()
+    weights += rates * (0.75 / rates.mean())
+    weights += 0.05 * floor / floor.mean()
+    cumulative = np.zeros(len(weights) + 1)
+    cumulative[1:] = weights
+    cumulative.cumsum(out=cumulative)
     cumulative /= cumulative[-1]
-    starts = np.ceil(cumulative * len(weights)).astype(np.int32)
-    return Table(cumulative, np.repeat(np.arange(len(weights), dtype=np.int32), np.diff(starts)))
+    return Table(cumulative, _guide(cumulative))
+
+
+@kernel
+def _guide(cumulative: Array) -> Array:
+    guide, variant = np.empty(len(cumulative) - 1, np.int32), 0
+    for share in range(len(guide)):
+        while cumulative[variant + 1] * len(guide) <= share:
+            variant += 1
+        guide[share] = variant
+    return guide
 
 
 @inlined

@@ -81,8 +81,10 @@ class SnpTuning(Tuning):
         presence = (swept + self.visits / self.weight) / 2 if self.weight else swept
         entry = (self.swept_entry + self.entries[ACCEPTED]) / (1 + self.entries[TRIED])
         leaving = (1 + self.exits[ACCEPTED]) / (1 + self.exits[TRIED])
-        floor = (0.2 * layout.allowed / layout.allowed.shape[1]).take(layout.rare, axis=0)
-        types = self.types * (0.8 / (swept[:, None] + 1e-30)) + floor
+        floor = (0.2 * layout.allowed / layout.allowed.shape[1]).astype(np.float32)
+        types = self.types * (0.8 / (swept[:, None] + 1e-30))
+        types += floor.take(layout.rare, axis=0)
+        types /= _row_sums(types)[:, None]
         moves = np.array([MOVE_SHARES[move] for move in MOVES])
         renewals = _RENEWALS * moves[SWITCH] * bool(target.variances_name)
         moves[SWITCH] = moves[SWITCH] * (layout.allowed.shape[1] > 1) + renewals
@@ -97,7 +99,7 @@ class SnpTuning(Tuning):
             presence=make_table(presence),
             exit=np.maximum(leaving, 0.02),
             unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
-            types=types / _row_sums(types)[:, None],
+            types=types,
             moves=moves / moves.sum(),
             steps=np.exp(self.log_steps),
             moves_per_round=int(
@@ -137,4 +139,4 @@ def _type_probabilities(
     target: Target, draws: Draws, variants: Array, rng: np.random.Generator
 ) -> Array:
     sums = sum_conditionals(target, draws, variants, rng)[:, TYPES:]
-    return np.nan_to_num(sums / len(draws.states)).astype(np.float32)
+    return np.nan_to_num(sums.astype(np.float32) / len(draws.states), copy=False)
