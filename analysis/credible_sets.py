@@ -15,6 +15,7 @@ from .linkage import correlate_with, correlations
 _REACH = 1000  # variants on each side of a lead
 _FAR_CANDIDATES = 200  # the most probable variants, which may share a set at any distance
 _LEAST_LEAD = 0.002  # below this share of the draws, a lead's set would pass 500 variants
+_LEADS, _LEADS_PER_LOCUS = 2000, 5  # With hundreds of loci, chance alone passes that share.
 _SUBSTITUTE = 0.75
 _IDENTICAL = 1 - 1e-9
 
@@ -77,7 +78,8 @@ def _find_sets(search: _Search, pip: Array, chromosome: Array) -> list[tuple[Arr
     offsets = search.visits.offsets
     visited = np.diff(offsets)
     leads = np.flatnonzero(visited >= _LEAST_LEAD * search.draws)
-    leads = leads[np.argsort(-pip[leads], kind="stable")]
+    most = _LEADS + int(_LEADS_PER_LOCUS * offsets[-1] / search.draws)
+    leads = leads[np.argsort(-pip[leads], kind="stable")[:most]]
     probable = leads[:_FAR_CANDIDATES]
     free, tried, found = np.ones(len(pip), bool), np.zeros(len(pip), bool), []
     starts = np.maximum(leads - _REACH, chromosome.searchsorted(chromosome[leads]))

@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -25,13 +26,6 @@ COMMANDS = [
 _USAGE_ERROR = 2
 _ALLOCATIONS_PER_COLLECTION = 100_000  # Python's 700 has it walk the libraries again and again.
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-)
-
 
 def _print_version(wanted: bool) -> None:
     if wanted:
@@ -41,7 +35,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _program(
     version: Annotated[
         bool,
@@ -51,9 +44,18 @@ def _program(
     """Bayesian models of the loci behind a trait."""
 
 
-for _name in COMMANDS:
-    _module = import_module(f".{_name}_command", __package__)
-    app.command(_name)(with_groups(getattr(_module, f"{_name}_command")))
+def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    app.callback()(_program)
+    for name in commands:
+        module = import_module(f".{name}_command", __package__)
+        app.command(name)(with_groups(getattr(module, f"{name}_command")))
+    return app
 
 
 def _terminate(number: int, _: object) -> None:
@@ -76,6 +78,8 @@ def main(arguments: list[str] | None = None) -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     earlier = signal.signal(signal.SIGTERM, _terminate)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = make_app([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)  # for speed
     try:
         app(arguments, prog_name="bayesloci")
     except (InputError, OSError, MemoryError) as error:

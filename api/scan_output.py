@@ -1,6 +1,7 @@
 """A scan's files, written a block at a time, and its closing words."""
 
 import gc
+from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.metadata import version
@@ -18,9 +19,10 @@ from .options import DataOptions
 from .output import ResultFolder, flush_to_disk
 from .scanning import ScanSettings, stream_scan
 from .spreading import Scheduler
-from .tsv import Leading, append_rows
+from .tsv import Leading, formatted, header
 
 _SHOWN_VARIANTS = 5
+_WAITING_WRITES = 4
 
 
 def write_scans(
@@ -64,13 +66,13 @@ def write_scans(
 
 
 class _Tables:
-    """The growing scan.tsv of each trait."""
+    """The growing scan.tsv of each trait. The disk works while the scan does."""
 
     def __init__(self, folders: Sequence[Path], threads: int | None) -> None:
         self._folders, self._threads = folders, threads
         self._variants: pl.DataFrame | None = None
-        # The disk works while the scan does, and not all at the end.
-        self._saver = ThreadPoolExecutor(1)
+        self._writer, self._saver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._writes: deque[Future[None]] = deque()
         self._saves: dict[Path, Future[None]] = {}
         for folder in folders:
             folder.mkdir(exist_ok=True)
@@ -79,21 +81,32 @@ class _Tables:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._writer.shutdown()
         self._saver.shutdown(cancel_futures=True)
-        for save in self._saves.values():
-            if not save.cancelled():
-                save.result()
+        for task in (*self._writes, *self._saves.values()):
+            if not task.cancelled():
+                task.result()
 
     def append(self, position: int, rows: Rows) -> None:
         if rows.variants is not self._variants:
             self._variants, self._leading = rows.variants, Leading.of(rows.variants)
         path = self._folders[position] / "scan.tsv"
-        append_rows(path, rows.scores, self._leading, self._threads)
+        if not path.exists():
+            path.write_bytes(header([*rows.variants.columns, *rows.scores.columns]))
+        for part in formatted(rows.scores, self._leading, self._threads):
+            self._writes.append(self._writer.submit(_append_bytes, path, part))
+            if len(self._writes) > _WAITING_WRITES:
+                self._writes.popleft().result()
         if earlier := self._saves.get(path):
             if not earlier.done():
                 return
             earlier.result()  # The system reports a failed write only once.
         self._saves[path] = self._saver.submit(flush_to_disk, path)
+
+
+def _append_bytes(path: Path, part: Any) -> None:
+    with path.open("ab") as file:
+        file.write(part)
 
 
 def closing_lines(summary: dict[str, Any]) -> list[str]:

@@ -1,9 +1,9 @@
 """Every table that is written: tab-separated, NA for null and NaN, six significant digits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -49,21 +49,18 @@ class Leading(NamedTuple):
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
-    path.write_bytes(_header(table.columns))
-    for rows in table.iter_slices(_BLOCK_ROWS):
-        append_rows(path, rows)
+    with path.open("wb") as file:
+        file.write(header(table.columns))
+        for rows in table.iter_slices(_BLOCK_ROWS):
+            file.writelines(formatted(rows))
 
 
-def append_rows(
-    path: Path, rows: pl.DataFrame, leading: Leading | None = None, threads: int | None = None
-) -> None:
-    """Add to a table, or begin it with its header."""
-    table = _Table.of(rows, leading)
-    with path.open("ab") as file:
-        if file.tell() == 0:
-            file.write(_header([*(leading.names if leading else ()), *rows.columns]))
-        parts = stream_blocks(table.lines, len(rows), threads, _TASK_ROWS)
-        file.writelines(part.characters for part in parts)
+def formatted(
+    rows: pl.DataFrame, leading: Leading | None = None, threads: int | None = None
+) -> Iterator[Any]:
+    """The bytes of some rows, in parts."""
+    parts = stream_blocks(_Table.of(rows, leading).lines, len(rows), threads, _TASK_ROWS)
+    return (part.characters for part in parts)
 
 
 class _Cells(NamedTuple):
@@ -160,7 +157,7 @@ def unescaped(names: pl.Expr) -> pl.Expr:
     return pl.when(bare.str.contains(_FORMULA)).then(bare).otherwise(names)
 
 
-def _header(names: Sequence[str]) -> bytes:
+def header(names: Sequence[str]) -> bytes:
     return ("\t".join(_escaped(pl.Series(names, dtype=pl.String))) + "\n").encode()
 
 

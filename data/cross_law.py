@@ -64,14 +64,9 @@ def make_law(multipoint: Multipoint, is_marker: Array, chromosome: Array) -> Gen
     reach = _horizon(leaves, tables[0], chromosome[markers])
     horizon = np.r_[markers, len(steps)][np.r_[reach, len(markers)][marker_of + ~is_marker]]
     pad = (0, _STATES - states)
-    matrices = (np.pad(each, [(0, 0), pad, pad]) for each in (steps, from_marker, to_next))
-    return GenotypeLaw(
-        marker_of,
-        *(each.astype(np.float32) for each in matrices),
-        *tables,
-        tree,
-        np.minimum(horizon, np.searchsorted(chromosome, chromosome, "right")),
-    )
+    matrices = np.pad([steps, from_marker, to_next], [(0, 0), (0, 0), pad, pad]).astype(np.float32)
+    horizon = np.minimum(horizon, np.searchsorted(chromosome, chromosome, "right"))
+    return GenotypeLaw._make([marker_of, *matrices, *tables, tree, horizon])
 
 
 def _by_sample(values: Array) -> Array:

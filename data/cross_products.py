@@ -69,7 +69,6 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
     codings = np.einsum("ps,xisc->xcpi", _TO_POLYNOMIAL[:, :states], cross.codings)
     # Expected codings need no law, so it is made for one locus, to keep the kernels' types.
     used = slice(loci if sampled else 1)
-    multipoint = cross.multipoint._make(part[used] for part in cross.multipoint)
     is_marker = cross.loci["marker"].is_not_null().to_numpy()
     return CrossDesign(
         np.arange(samples),
@@ -82,7 +81,7 @@ def make_cross_design(cross: "Cross", *, sampled: bool) -> CrossDesign:
         np.ascontiguousarray(codings, np.float32),
         is_x,
         chromosome,
-        make_law(multipoint, is_marker[used], chromosome[used]),
+        make_law(cross.multipoint.take(used), is_marker[used], chromosome[used]),
         sampled,
     )
 

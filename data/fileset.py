@@ -110,10 +110,11 @@ def variant_frame(
     ordered = list(dict.fromkeys(names.values()))
     rank_of = {name: rank for rank, name in enumerate(ordered)}
     ranks = runs["value"].replace_strict({code: rank_of[name] for code, name in names.items()})
-    rank = np.repeat(ranks.to_numpy(), runs["len"].to_numpy())
+    rank = np.repeat(ranks.to_numpy().astype(np.uint32), runs["len"].to_numpy())
+    renamed = any(code != name for code, name in names.items())
     variants = pl.DataFrame(
         {
-            "chromosome": pl.Series(ordered).gather(rank),
+            "chromosome": pl.Series(ordered).gather(rank) if renamed else chromosomes,
             "base_pair_location": positions,
             "variant_id": ids,
             "effect_allele": first,
@@ -123,8 +124,8 @@ def variant_frame(
             "file_id": ids,
         }
     )
-    steps = np.diff(rank)
-    if ((steps < 0) | ((steps == 0) & (np.diff(positions) < 0))).any():
+    backward = (rank[1:] == rank[:-1]) & (positions[1:] < positions[:-1])
+    if backward.any() or not ranks.is_sorted():
         variants = variants[np.lexsort((positions, rank))]
     return _with_distinct_ids(variants)
 

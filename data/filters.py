@@ -56,8 +56,8 @@ class Filters:
 
     def apply(self, tally: Tally, counts: Array, expected: Array) -> None:
         """Leave variants out by missingness, variation and frequency. See `expected_counts`."""
-        none, one, two, missing = counts.T
-        samples = counts[0].sum()
+        none, one, two, missing = by_class = counts.T.astype(np.int32, order="C")  # for speed
+        samples = int(counts[0].sum())
         called = samples - missing
         if not self.keep_uninformative:
             tally.leave_out(called == 0, "with no calls")
@@ -69,7 +69,8 @@ class Filters:
             tally.leave_out(
                 (none == called) | (one == called) | (two == called), "with no variation"
             )
-        minor = expected[:, 1] + 2 * np.minimum(expected[:, 0], expected[:, 2])
+        none, one, two, _ = by_class if expected is counts else expected.T
+        minor = one + 2 * np.minimum(none, two)
         tally.leave_out(
             minor / np.maximum(2 * called, 1) < self.min_frequency,
             f"with a minor allele frequency below {self.min_frequency:g} (--maf)",

@@ -78,7 +78,8 @@ def _of_genotypes(genotypes: Genotypes) -> str:
 
 
 def _of_frame(frame: pl.DataFrame) -> str:
-    return digest(*map(_column_bytes, frame))
+    runs = frame["chromosome"].rle().struct.unnest() if "chromosome" in frame else ()
+    return digest(*map(_column_bytes, (*runs, *frame.drop("chromosome", strict=False))))
 
 
 def _column_bytes(column: pl.Series) -> np.ndarray:

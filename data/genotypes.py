@@ -20,6 +20,7 @@ from .planes import (
     empty_planes,
     lanes_of,
     load_planes,
+    read_ahead,
 )
 from .uncertain import CERTAINTY, NO_UNCERTAIN_CALLS, UncertainCalls, Uncertainty, sum_chances
 
@@ -207,6 +208,7 @@ def _read_only(array: Array) -> Array:
 def _count(calls: PackedCalls, start: int, stop: int, counts: Array) -> None:
     planes, samples = empty_planes(calls), count_bits(calls.mask)
     for variant in range(start, stop):
+        read_ahead(calls, variant)
         load_planes(calls, variant, planes)
         counts[variant, 0] = samples
         for plane in (HETEROZYGOUS, HOMOZYGOUS, MISSING):

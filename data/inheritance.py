@@ -34,6 +34,9 @@ class Multipoint(NamedTuple):
     steps: Array  # (loci, states, states): from the locus before, without regard to calls
     ahead: Array  # like `probabilities`: the likelihood of the calls from this locus on, to scale
 
+    def take(self, loci: slice) -> "Multipoint":
+        return Multipoint(self.probabilities[loci], self.steps[loci], self.ahead[loci])
+
     def transitions(self) -> Array:
         joint = self.steps[:, None] * self.ahead[:, :, None]
         joint /= joint.sum(axis=-1, keepdims=True)
@@ -41,7 +44,7 @@ class Multipoint(NamedTuple):
 
     def transition(self, start: int, end: int) -> Array:
         """(samples, states, states): P(state at `end` | that at `start`, and the calls)."""
-        steps = self._make(part[start + 1 : end + 1] for part in self).transitions()
+        steps = self.take(slice(start + 1, end + 1)).transitions()
         return reduce(np.matmul, steps, np.eye(self.steps.shape[1]))
 
 

@@ -64,20 +64,20 @@ def _attempt(chain: Chain, proposals: Any, record: Record, move: int) -> bool:
 
 @inner
 def update_loci(
-    chain: Chain, proposals: Any, attempts: tuple[int, int], variances: Array, record: Record
+    chain: Chain, proposals: Any, moves: Array, attempts: range, variances: Array, record: Record
 ) -> None:
     """Adds and removals are lifted: one of them is tried until it fails, and then the other.
 
     The chain stays exact, and its size sweeps back and forth where it would diffuse.
-    `attempts` is a range of the draw's, each of which has its own part of `variances`.
+    `moves` has their probabilities. Each of a draw's attempts has its own part of `variances`.
     """
     refresh_factor(chain)
     included, direction = chain.included, pick_uniform(2)
     included.log_prior[0] = np.nan
-    for attempt in range(attempts[0], attempts[1]):
+    for attempt in attempts:
         for staged in range(RENEWED if len(variances) else 0):
             included.variance[included.size[0] + staged] = variances[RENEWED * attempt + staged]
-        move = pick_index(proposals.moves)
+        move = pick_index(moves)
         move = direction if move <= REMOVE else move
         accepted = _attempt(chain, proposals, record, move)
         record.moves[TRIED, move] += 1

@@ -10,7 +10,7 @@ from ..data.algebra import copy_values
 from ..data.compiled import Array, inlined, inner
 from ..data.cross_law import ABSENT, draw_genotypes
 from ..data.cross_products import ADDITIVE, DOMINANCE, fill_term, take_dense_products
-from ..data.products import CALLS_PER_WORD, copy_products
+from ..data.products import CALLS_PER_WORD, copy_products, signed
 from ..models.cross_space import LATENT, PARTNER
 from ..models.space import ROW
 from .chain import Chain
@@ -96,7 +96,7 @@ def store_slot(chain: Chain, slot: int, entry: Array) -> None:
     field, bits, place = LATENT, 0, 0
     for end in range(2 * slot, 2 * slot + 2):
         for genotype in chain.columns.genotypes[end, : _stored_samples(chain, end)]:
-            bits, place = bits | np.int64(genotype) << place, place + 2
+            bits, place = bits | signed(genotype) << place, place + 2
             if place == 2 * CALLS_PER_WORD:
                 entry[field] = bits
                 field, bits, place = field + 1, 0, 0

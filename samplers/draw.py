@@ -16,7 +16,7 @@ from .state import restore, store
 from .windows import Window, update_by_windows
 
 ROUNDS = 2
-_DISTANT_ROUNDS = 0.1  # Beside windows, the share of rounds with moves over the whole genome.
+_DISTANT_ROUNDS = 0.1  # Beside windows, the share of rounds with swaps over the whole genome.
 
 
 def most_moves(proposals: Any) -> int:
@@ -53,7 +53,8 @@ def advance(
         update_hyperparameters(chain, None, hyperparameters, proposals.steps, when, turns, tallies)
         update_genotypes(chain, effects)
         if not by_windows or np.random.random() < _DISTANT_ROUNDS:
-            update_loci(chain, proposals, (turn * moves, (turn + 1) * moves), supply, record)
+            attempts = range(turn * moves, (turn + 1) * moves)
+            update_loci(chain, proposals, proposals.moves, attempts, supply, record)
     if window is not None:  # noqa: SIM102  Only a test by itself is settled while compiling.
         if by_windows:
             unused = supply[RENEWED * ROUNDS * moves :]

@@ -43,6 +43,7 @@ class Proposals(NamedTuple):
     sweeps: int  # over the windows of `samplers.windows`, in a draw
     sweep_moves: int
     windows: int
+    window_moves: Array  # the probability of each move there
     renewals: float  # the share of switches that renew a locus's own variance, and not its type
 
     def __deepcopy__(self, _: object) -> "Proposals":

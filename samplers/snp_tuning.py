@@ -17,7 +17,7 @@ from .attempts import ACCEPTED, TRIED
 from .conditional import TYPES, sum_conditionals
 from .draws import Draws
 from .proposals import make_table
-from .snp_moves import MOVES, SWITCH, Proposals
+from .snp_moves import MOVES, SWAP, SWITCH, Proposals
 from .target import Target
 from .tuning import Tuning
 from .windows import empty_window
@@ -34,8 +34,8 @@ MOVE_SHARES = {
 _RENEWALS = 5.0  # for each switch, where loci have their own variances
 _MOVES_PER_LOCUS, _LEAST_MOVES = 4, 30
 _WINDOW_LOCI, _LEAST_WINDOWS, _SWEEP_MOVES_PER_LOCUS = 8, 5, 16
-_LEAST_SWEEPS, _LOCI_PER_SWEEP = 2, 100  # More loci make the rest of a draw dearer than a sweep.
-_DISTANT_MOVES = 70
+_LEAST_SWEEPS, _LOCI_PER_SWEEP = 2, 160  # More loci make the rest of a draw dearer than a sweep.
+_DISTANT_SWAPS = 100  # Beside windows, only a swap can do what they cannot.
 _SWEPT_SHARE, _LEAST_SWEPT = 0.08, 10_000
 
 
@@ -100,14 +100,15 @@ class SnpTuning(Tuning):
             exit=np.maximum(leaving, 0.02),
             unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
             types=types,
-            moves=moves / moves.sum(),
+            moves=1.0 * (np.arange(len(MOVES)) == SWAP) if sweeps else moves / moves.sum(),
             steps=np.exp(self.log_steps),
-            moves_per_round=int(
-                _LEAST_MOVES + (_DISTANT_MOVES if sweeps else _MOVES_PER_LOCUS * size)
-            ),
+            moves_per_round=_DISTANT_SWAPS
+            if sweeps
+            else int(_LEAST_MOVES + _MOVES_PER_LOCUS * size),
             sweeps=sweeps,
             sweep_moves=int(_SWEEP_MOVES_PER_LOCUS * size),
             windows=windows,
+            window_moves=moves / moves.sum(),
             renewals=renewals / moves[SWITCH] if renewals else 0.0,
         )
 

@@ -31,6 +31,7 @@ from .target import Point, Target, new_seed
 from .tuning import Tuning
 
 _TUNING: dict[type, Any] = {Space: SnpTuning, CrossSpace: CrossTuning}
+_SETTLING_DRAWS = 50  # Until then a chain may hold far more loci than its posterior does.
 
 
 class OutOfSlots(InputError):
@@ -134,15 +135,15 @@ class LociStep(BlockedStep):
         supply = target.draw_variances(hyperparameters, RENEWED * most_moves(proposals), self.rng)
         advance(*self._workspace, proposals, record, *draw, supply, new_seed(self.rng))
 
-        if adaptation:
-            if adaptation.observe(target, draw, record, self.rng):
-                self.proposals = adaptation.proposals(target)
-            self.proposals.steps[:] = np.exp(adaptation.log_steps)
-        elif record.out_of_slots[0]:
+        if record.out_of_slots[0] and not (adaptation and adaptation.draws < _SETTLING_DRAWS):
             raise OutOfSlots(
                 f"The posterior wants more than the {target.space.slots} loci that there is room "
                 "for. Declare `Loci` with more `slots`, or with a `size` that allows no more."
             )
+        if adaptation:
+            if adaptation.observe(target, draw, record, self.rng):
+                self.proposals = adaptation.proposals(target)
+            self.proposals.steps[:] = np.exp(adaptation.log_steps)
         point = point | {target.state_name: state}
         if target.variances_name:
             point[target.variances_name] = variances

@@ -137,10 +137,10 @@ def update_by_windows(
             share, span[0] = min((number + shift) / windows, 1.0), span[1]
             span[1] = variant_at(proposals.presence, share) + (share == 1.0)
             if span[1] > span[0]:
-                attempts = attempt, int((sweep + share) * proposals.sweep_moves)
+                stop = int((sweep + share) * proposals.sweep_moves)
+                attempts, attempt = range(attempt, stop), stop
                 _open(whole, effects, window)
-                update_loci(part, proposals, attempts, variances, record)
+                update_loci(part, proposals, proposals.window_moves, attempts, variances, record)
                 _close(whole, effects, window)
-                attempt = attempts[1]
             if number % (windows // _UPDATES + 1) == 0:
                 _update_variances(whole, effects, part, hyperparameters, proposals.steps, record)

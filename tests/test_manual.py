@@ -8,7 +8,7 @@ import pytest
 from typer.main import get_command
 
 import bayesloci as bl
-from bayesloci.cli import app
+from bayesloci.cli import make_app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +39,7 @@ def test_links_lead_somewhere(page):
 
 @each_page
 def test_commands_use_their_own_flags(page):
-    commands, text = get_command(app).commands, page.read_text("utf-8").replace("\\\n", " ")
+    commands, text = get_command(make_app()).commands, page.read_text("utf-8").replace("\\\n", " ")
     for name, rest in re.findall(r"(?m)(?:^ {4}|^|`)bayesloci (\w+) ([^`#\n]*--[^`#\n]*)", text):
         known = {flag for each in commands[name].params for flag in each.opts + each.secondary_opts}
         assert set(re.findall(r"--[\w-]+", rest)) <= known | {"--help"}, f"{name} {rest}"

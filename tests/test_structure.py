@@ -10,7 +10,7 @@ from structured import families, group_trait, mapped_cohort, two_populations
 from typer.testing import CliRunner
 
 import bayesloci as bl
-from bayesloci.cli import app
+from bayesloci.cli import make_app
 from bayesloci.data import components, markers, relatedness, structure
 from bayesloci.data.fingerprints import fingerprints
 from bayesloci.data.relatedness import measure_relatedness
@@ -222,7 +222,7 @@ def test_a_checkpoint_survives_last_digits_but_not_another_kinship(sibs, tmp_pat
 def test_the_command_corrects_by_default_and_says_so(study, tmp_path):
     options = "--chains 2 --tune 10 --draws 10 --no-report --out"
     done = CliRunner().invoke(
-        app, ["fit", "--bfile", str(study[0]), *options.split(), str(tmp_path)]
+        make_app(), ["fit", "--bfile", str(study[0]), *options.split(), str(tmp_path)]
     )
     assert done.exit_code == 0, done.output
     summary = json.loads((tmp_path / "summary.json").read_text())

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from bayesloci.tsv import Leading, append_rows, write_table
+from bayesloci.tsv import Leading, formatted, header, write_table
 
 
 def cells(folder, values):
@@ -57,6 +57,7 @@ def test_a_table_in_parts_equals_the_whole(tmp_path):
     numbers = pl.int_range(20_000, eager=True)
     table = pl.DataFrame({"id": "rs" + numbers.cast(pl.String), "n": numbers, "x": numbers / 7})
     write_table(tmp_path / "whole.tsv", table)
+    parts = [header(table.columns)]
     for rows in table.iter_slices(9000):
-        append_rows(tmp_path / "parts.tsv", rows[:, 2:], Leading.of(rows[:, :2]), threads=2)
-    assert (tmp_path / "parts.tsv").read_text() == (tmp_path / "whole.tsv").read_text()
+        parts += formatted(rows[:, 2:], Leading.of(rows[:, :2]), threads=2)
+    assert b"".join(parts) == (tmp_path / "whole.tsv").read_bytes()

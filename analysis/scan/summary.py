@@ -38,8 +38,9 @@ class ScanSummary:
     leaders: list[Rows] = field(default_factory=list)
 
     def add(self, rows: Rows) -> None:
-        statuses = np.bincount(rows.scores["status"].to_physical(), minlength=len(STATUSES))
-        self.statuses.update(dict(zip(STATUSES, statuses.tolist(), strict=True)))
+        codes = rows.scores["status"].to_physical().to_numpy()
+        for code, status in enumerate(STATUSES):
+            self.statuses[status] += int(np.count_nonzero(codes == code))
         self.associated += int((rows.scores["probability_association"].to_numpy() > LIKELY).sum())
         p_values = rows.scores["p_additive"].to_numpy().astype(np.float32)
         self.additive_p.append(p_values[~np.isnan(p_values)])

@@ -128,7 +128,7 @@ def _score_columns(scores: Scores) -> list[pl.Series]:
         "ols_se_additive": scores.least_squares[1],
     }
     return [
-        _STATUSES.gather(scores.status),
+        _STATUSES.gather(scores.status.astype(np.uint32)),
         *numbers(bayesian),
         _BEST_MODELS.gather(scores.best_model),
         *numbers(best | frequentist),
