@@ -43,7 +43,6 @@ def advance(
     np.random.seed(seed)
     restore(chain, hyperparameters, state, variances)
     latent = hyperparameters[chain.graph.latent_start : chain.graph.latent_stop]
-    # Beside windows, whatever factors all the loci is most of a draw's cost, and so is rationed.
     moves, by_windows = proposals.moves_per_round, proposals.sweeps > 0
     when = BESIDE_WINDOWS if by_windows else ALONE
     for turn in range(ROUNDS):

@@ -9,7 +9,7 @@ from ..data.products import INTERCEPT, RESPONSE
 from .chain import Chain
 from .included import no_change
 from .prior import Prior
-from .terms import decompose, list_terms
+from .terms import decompose, list_terms, place_of, squared_length
 
 
 class Effects(NamedTuple):
@@ -17,6 +17,7 @@ class Effects(NamedTuple):
 
     variance: Array  # (1,): s2
     genotypes: Array  # (slots, 2): each locus's effect on heterozygotes and on homozygotes
+    lengths: Array  # (slots, 2): the squared length of each of its terms' parts of those
     squares: Array  # (slots,): the sum of its terms' squared effects, over their prior variances
     overlap: Array  # Xb's product with each column of Design.matrix
     covariates: Array  # each such column's effect: a, or u for a shrunk one
@@ -26,7 +27,8 @@ class Effects(NamedTuple):
 
 def empty_effects(chain: Chain) -> Effects:
     slots, (lanes, width) = len(chain.included.variant), chain.design.matrix.shape
-    return Effects(np.zeros(1), np.zeros((slots, 2)), *map(np.zeros, (slots, *[width] * 3, lanes)))
+    shapes = 1, (slots, 2), (slots, 2), slots, width, width, width, lanes
+    return Effects(*map(np.zeros, shapes))
 
 
 @inner
@@ -71,6 +73,7 @@ def draw_given_variance(chain: Chain, effects: Effects, count: int, variance: fl
             solution[earlier] -= lower[term, earlier] * effect
         for plane in range(2):
             effects.genotypes[terms.slot[term], plane] += terms.coding[term, plane] * effect
+        effects.lengths[place_of(terms, term)] = effect**2 * squared_length(terms, term)
         effects.squares[terms.slot[term]] += effect**2 / effects.variance[0]
 
     overlap = effects.overlap

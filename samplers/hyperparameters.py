@@ -13,43 +13,37 @@ from .metropolis import fresh_log_likelihood
 from .prior import log_likelihood
 from .response import follow_weights
 from .seam import log_prior
-from .terms import list_terms
+from .terms import list_terms, place_of, squared_length
 
 
 class Given(NamedTuple):
     """A draw of the loci's effects b, and what they leave of the response: r = My - Xb."""
 
-    effects: Array  # as `Effects.genotypes`
+    lengths: Array  # as in `Effects`
     projection: Array  # r's product with each column of the design
     squares: float  # r'r
 
 
 @inner
 def spread_given(chain: Chain, given: Given) -> tuple[float, float, int]:
-    """What take the places of log|A| and S when b is known, and the number of terms.
+    """What take the places of log|A| and S when b is known, and the number of effects.
 
     With b ~ Normal(0, s2 D), they are log|D| and r'V^-1 r + b'D^-1 b.
     """
     terms, first = chain.factor.trial_terms, chain.design.shrinkage.first
     count = list_terms(chain.prior, chain.layout, chain.included, no_change(), terms)
-    log_variances, squares, term = 0.0, given.squares, 0
-    while term < count:
-        slot, (a, b) = terms.slot[term], (terms.coding[term, 0], terms.coding[term, 1])
-        het, hom = given.effects[slot, 0], given.effects[slot, 1]
-        if term + 1 < count and terms.slot[term + 1] == slot:
-            c, d = terms.coding[term + 1, 0], terms.coding[term + 1, 1]
-            variance, term = (a * d - b * c) ** 2, term + 2
-            squares += ((het * d - hom * c) ** 2 + (hom * a - het * b) ** 2) / variance
-        else:
-            variance, term = a**2 + b**2, term + 1
-            squares += (het**2 + hom**2) / variance
-        log_variances += np.log(variance)
+    log_variances, squares, effects = 0.0, given.squares, 0
+    for term in range(count):
+        variance = squared_length(terms, term)
+        if variance > 0.0:  # A scale of zero leaves no effect to know.
+            squares += given.lengths[place_of(terms, term)] / variance
+            log_variances, effects = log_variances + np.log(variance), effects + 1
     for column in range(INTERCEPT, first):
         squares -= given.projection[column] ** 2
     shrunk = given.projection[first:]
     for column, weight in enumerate(chain.prior.shrinkage):
         squares -= weight * shrunk[column] ** 2
-    return log_variances, squares, count
+    return log_variances, squares, effects
 
 
 @inner
@@ -57,8 +51,8 @@ def _log_posterior(chain: Chain, given: Given | None) -> float:
     log_density = chain.prior.log_density[0] + log_prior(chain)
     if given is None:
         return log_density + fresh_log_likelihood(chain, no_change())
-    log_variances, squares, terms = spread_given(chain, given)
-    return log_density + log_likelihood(chain.prior, log_variances, squares, terms)
+    log_variances, squares, effects = spread_given(chain, given)
+    return log_density + log_likelihood(chain.prior, log_variances, squares, effects)
 
 
 @inlined

@@ -88,29 +88,31 @@ class SnpTuning(Tuning):
         moves = np.array([MOVE_SHARES[move] for move in MOVES])
         renewals = _RENEWALS * moves[SWITCH] * bool(target.variances_name)
         moves[SWITCH] = moves[SWITCH] * (layout.allowed.shape[1] > 1) + renewals
-        size, windows = self.mean_size, int(self.mean_size / _WINDOW_LOCI)
-        sweeps = max(_LEAST_SWEEPS, int(size / _LOCI_PER_SWEEP))
-        if self.draws < self.tune or target.latent_name:  # Liabilities mix more slowly than loci.
-            sweeps = 1
-        if windows < _LEAST_WINDOWS or len(target.fields["variance_share"]):
-            sweeps = 0
+        size, sweeps, shares = self.mean_size, self._sweeps(target), moves / moves.sum()
+        round_moves = _DISTANT_SWAPS if sweeps else int(_LEAST_MOVES + _MOVES_PER_LOCUS * size)
         return Proposals(
             entry=make_table(entry),
             presence=make_table(presence),
             exit=np.maximum(leaving, 0.02),
             unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
             types=types,
-            moves=1.0 * (np.arange(len(MOVES)) == SWAP) if sweeps else moves / moves.sum(),
+            moves=1.0 * (np.arange(len(MOVES)) == SWAP) if sweeps else shares,
             steps=np.exp(self.log_steps),
-            moves_per_round=_DISTANT_SWAPS
-            if sweeps
-            else int(_LEAST_MOVES + _MOVES_PER_LOCUS * size),
+            moves_per_round=round_moves,
             sweeps=sweeps,
             sweep_moves=int(_SWEEP_MOVES_PER_LOCUS * size),
-            windows=windows,
-            window_moves=moves / moves.sum(),
+            windows=int(size / _WINDOW_LOCI),
+            window_moves=shares,
             renewals=renewals / moves[SWITCH] if renewals else 0.0,
         )
+
+    def _sweeps(self, target: Target) -> int:
+        """A scale that depends on the included set would tie each window to all the others."""
+        if self.mean_size < _LEAST_WINDOWS * _WINDOW_LOCI or len(target.fields["variance_share"]):
+            return 0
+        if self.draws < self.tune or target.latent_name:  # Liabilities mix more slowly than loci.
+            return 1
+        return max(_LEAST_SWEEPS, int(self.mean_size / _LOCI_PER_SWEEP))
 
     def _visit(self, target: Target, entries: Array) -> None:
         self.visits[target.space.layout.variant_of_row[entries[:, ROW]]] += 1

@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
 from pymc.pytensorf import find_rng_nodes
 from pytensor.graph import ancestors, graph_replace
+from pytensor.tensor.random.basic import CategoricalRV
 
 from ..data.compiled import Array
 from ..data.errors import InputError
@@ -23,7 +24,15 @@ from .callback import Callback
 from .chain import CHEAP, RETAKES_PRODUCTS, WEIGHS_VARIANTS, Chain, Graph, Reader
 from .effects import Effects, empty_effects
 from .factor import empty_factor
-from .graph import INTERPRETED, checked_declaration, evaluate, frozen, other_terms
+from .graph import (
+    INTERPRETED,
+    REPEATABLE,
+    checked_declaration,
+    declared_by,
+    evaluate,
+    frozen,
+    other_terms,
+)
 from .included import STAGED, empty_included
 from .prior import Prior
 
@@ -103,10 +112,7 @@ class Target:
         if found.variances is not None:
             count, outside = pt.lscalar(), [*outside, found.variances.owner.inputs[0]]
             (draws,) = of_vector([change_dist_size(outside[-1], count).astype("float64")])
-            function = pm.compile(
-                [vector, count], draws, mode=INTERPRETED, on_unused_input="ignore"
-            )
-            function.trust_input = True
+            function = _compiled_draws([vector, count], draws)
             self._supply = (
                 function,
                 find_rng_nodes(function.maker.fgraph.outputs) or function.get_shared(),
@@ -197,6 +203,16 @@ class Target:
         factor = empty_factor(room * int((layout.kinds != EMPTY).sum(axis=2).max()))
         chain = Chain(graph, layout, prior, design, columns, included, factor)
         return by_reference(chain), by_reference(empty_effects(chain))
+
+
+def _compiled_draws(inputs: list[Tensor], draws: Tensor) -> Any:
+    """NumPy is fast enough for plain distributions, but draws a mixture's classes one by one."""
+    slow = any(declared_by(v, CategoricalRV, pm.SymbolicRandomVariable) for v in ancestors([draws]))
+    with pytensor.config.change_flags(**REPEATABLE):
+        mode = None if slow else INTERPRETED
+        function = pm.compile(inputs, draws, mode=mode, on_unused_input="ignore")
+    function.trust_input = True
+    return function
 
 
 def _check_values(fields: dict[str, Array], space: ModelSpace) -> None:

@@ -60,6 +60,17 @@ def list_terms(
 
 
 @inlined
+def place_of(terms: Terms, term: int) -> tuple[int, int]:
+    """A listed term's slot, and which of that slot's terms it is."""
+    return terms.slot[term], int(term > 0 and terms.slot[term - 1] == terms.slot[term])
+
+
+@inlined
+def squared_length(terms: Terms, term: int) -> float:
+    return terms.coding[term, 0] ** 2 + terms.coding[term, 1] ** 2
+
+
+@inlined
 def fill_products(gram: Array, terms: Terms, term: int, count: int, out: Array) -> None:
     """A term's products with the first `count` terms."""
     slot, coding = terms.slot[term], (terms.coding[term, 0], terms.coding[term, 1])

@@ -59,6 +59,7 @@ def _copy_slot(
     target.included.variance[place] = source.included.variance[slot]
     copy_locus(source.columns, slot, target.columns, place)
     copy_values(effects.genotypes[slot], its_effects.genotypes[place])
+    copy_values(effects.lengths[slot], its_effects.lengths[place])
 
 
 @inner
@@ -105,11 +106,11 @@ def _update_variances(
 ) -> None:
     """The hyperparameters with s2 integrated out, and then s2."""
     residual = part.design.response
-    given = Given(effects.genotypes, part.design.projection, inner_product(residual, residual))
+    given = Given(effects.lengths, part.design.projection, inner_product(residual, residual))
     tallies = record.hyperparameters
     update_hyperparameters(whole, given, values, steps, BETWEEN_WINDOWS, range(1), tallies)
-    _, squares, terms = spread_given(whole, given)
-    part.prior.residual_variance[0] = draw_variance(whole.prior, squares, terms)
+    _, squares, known = spread_given(whole, given)
+    part.prior.residual_variance[0] = draw_variance(whole.prior, squares, known)
 
 
 @inner

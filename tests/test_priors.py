@@ -109,7 +109,7 @@ class Case:
             scale = given.get("effect_scale", SCALES)["AH".index(kind)]
             scale *= given.get("variant_scale", np.ones(4))[variant]
             total = 1 if shares is None else sum(shares[other] for other, _ in loci)
-            return scale**2 * own[variant] / total
+            return max(scale, 1e-12) ** 2 * own[variant] / total  # The oracle inverts it.
 
         cohort = replace(cohort, trait=cohort.trait - given.get("offset", 0))
         residual = given.get("residual_variance", RESIDUAL)
@@ -138,6 +138,7 @@ CASES = {
     "log_weight": Case(lambda theta: {"log_weight": 2 * theta * MARK}, NORMAL),
     "log_weight by class": Case(lambda theta: {"log_weight": (theta * MARK)[CLASSES]}, NORMAL),
     "effect_scale": Case(lambda theta: {"effect_scale": theta**2 * SCALES / 3}, GAMMA),
+    "a scale of zero": Case(lambda theta: {"effect_scale": theta**2 * SCALES * [1, 0] / 3}, GAMMA),
     "variant_scale": Case(lambda theta: {"variant_scale": np.e ** (theta * MARK) / 3}, NORMAL),
     "variance_share": Case(lambda theta: {"variance_share": np.e ** (theta * MARK)}, NORMAL),
     "residual_variance": Case(lambda theta: {"residual_variance": theta}, FIRM),
@@ -173,7 +174,7 @@ def exact_posterior(case):
 
 
 BY_WINDOWS = ["size", "log_weight", "effect_scale", "variant_scale", "residual_variance"]
-BY_WINDOWS += ["offset", "fixed locus_variance"]
+BY_WINDOWS += ["a scale of zero", "offset", "fixed locus_variance"]
 
 
 @pytest.mark.parametrize(
