@@ -16,9 +16,15 @@ from timing import BAYESLOCI, Command, Cost, measure
 TRAITS = 10
 
 
+def fresh_cost(command: Command) -> Cost:
+    """With an empty folder for the results, so that deleting earlier ones is not timed."""
+    with TemporaryDirectory() as folder:
+        return measure([*command, "--out", Path(folder, "result")])
+
+
 def median_costs(commands: dict[str, Command], repeats: int) -> dict[str, Cost]:
     """The commands take turns, so that a change in the machine's load reaches them all."""
-    rounds = [[measure(command) for command in commands.values()] for _ in range(repeats)]
+    rounds = [[fresh_cost(command) for command in commands.values()] for _ in range(repeats)]
     return dict(zip(commands, map(Cost._make, np.median(rounds, axis=0)), strict=True))
 
 
@@ -56,20 +62,20 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         folder, threads = Path(scratch), ["--threads", options.threads]
         data = ["--bfile", options.prefix, "--covar", f"{options.prefix}.covar", *threads]
-        scan = [BAYESLOCI, "scan", "--no-report", "--overwrite", "--structure", "none", "--out"]
+        scan = [BAYESLOCI, "scan", "--no-report", "--structure", "none"]
         shape = ["--samples", 843, "--variants", 50_000, "--covariates", 2]
         measure([BAYESLOCI, "simulate", *shape, "--out", folder / "small"])
         small = next(folder.glob("small/*.bed")).with_suffix("")
         write_traits(options.prefix, folder / "traits.tsv")
         commands: dict[str, Command] = {
-            "plink2": [options.plink2, *data, "--glm", "hide-covar", "--out", folder / "plink2"],
-            "scan": [*scan, folder / "one", *data],
-            "ten traits": [*scan, folder / "ten", *data, "--pheno", folder / "traits.tsv"],
+            "plink2": [options.plink2, *data, "--glm", "hide-covar"],
+            "scan": [*scan, *data],
+            "ten traits": [*scan, *data, "--pheno", folder / "traits.tsv"],
         }
-        measure(commands["scan"])  # Fills the compiler's cache and the system's file cache.
+        fresh_cost(commands["scan"])  # Fills the compiler's cache and the system's file cache.
         costs = median_costs(commands, options.repeats)
         permute = ["--bfile", small, "--covar", f"{small}.covar", "--permutations", 1000, *threads]
-        costs["1,000 permutations"] = measure([*scan, folder / "permuted", *permute])
+        costs["1,000 permutations"] = fresh_cost([*scan, *permute])
         mapped = dict.fromkeys(["scan", "ten traits"], Path(f"{options.prefix}.bed").stat().st_size)
         report(costs, mapped | {"1,000 permutations": Path(f"{small}.bed").stat().st_size})
 

@@ -1,7 +1,7 @@
 """Hard calls that stay packed, two bits each, and mapped from their file."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,17 +11,7 @@ from .algebra import aligned_zeros
 from .class_sums import sum_classes
 from .compiled import Array, kernel, map_blocks
 from .intrinsics import NARROW_BYTES
-from .planes import (
-    HETEROZYGOUS,
-    HOMOZYGOUS,
-    MISSING,
-    PackedCalls,
-    count_bits,
-    empty_planes,
-    lanes_of,
-    load_planes,
-    read_ahead,
-)
+from .planes import PackedCalls, count_calls, lanes_of
 from .uncertain import CERTAINTY, NO_UNCERTAIN_CALLS, UncertainCalls, Uncertainty, sum_chances
 
 BED_HEADER = b"\x6c\x1b\x01"
@@ -167,8 +157,7 @@ class Genotypes:
     def counts(self, threads: int | None = None) -> Array:
         """(variants, 4): the samples with 0, 1 and 2 copies, and with a missing call."""
         counts = np.empty((self.variant_count, 4), np.int64)
-        calls = self.calls
-        map_blocks(lambda start, stop: _count(calls, start, stop, counts), len(counts), threads)
+        map_blocks(partial(count_calls, self.calls, counts), len(counts), threads)
         return counts
 
     def copies(self, variants: Array) -> Array:
@@ -202,18 +191,6 @@ def _read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
-
-
-@kernel
-def _count(calls: PackedCalls, start: int, stop: int, counts: Array) -> None:
-    planes, samples = empty_planes(calls), count_bits(calls.mask)
-    for variant in range(start, stop):
-        read_ahead(calls, variant)
-        load_planes(calls, variant, planes)
-        counts[variant, 0] = samples
-        for plane in (HETEROZYGOUS, HOMOZYGOUS, MISSING):
-            counts[variant, 1 + plane] = count_bits(planes[plane])
-            counts[variant, 0] -= counts[variant, 1 + plane]
 
 
 @kernel

@@ -54,22 +54,43 @@ def empty_lane_list(calls: PackedCalls) -> Array:
 
 
 @inlined
-def _split_word(
-    first: np.uint64, second: np.uint64, flip: np.uint64, mask: Array, planes: Array, word: int
-) -> None:
+def _code_bits(first: np.uint64, second: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """The low and the high bits of 64 calls, by lane."""
     low = (first & EVEN_BITS) | ((second & EVEN_BITS) << ONE)
-    high = ((first >> ONE) & EVEN_BITS) | (second & ~EVEN_BITS)
-    planes[HETEROZYGOUS, word] = high & ~low & mask[word]
-    planes[HOMOZYGOUS, word] = ~(high ^ flip) & ~(low ^ flip) & mask[word]
-    planes[MISSING, word] = low & ~high & mask[word]
+    return low, ((first >> ONE) & EVEN_BITS) | (second & ~EVEN_BITS)
 
 
 @inlined
-def _partial_word(row: Array, start: int) -> np.uint64:
+def _whole_word(row: Array, word: int) -> tuple[np.uint64, np.uint64]:
+    return _code_bits(word_at(row, 16 * word), word_at(row, 16 * word + 8))
+
+
+@inlined
+def _last_word(row: Array) -> tuple[np.uint64, np.uint64]:
+    start = len(row) & ~15
+    return _code_bits(_last_bytes(row, start), _last_bytes(row, start + 8))
+
+
+@inlined
+def _last_bytes(row: Array, start: int) -> np.uint64:
+    """Up to eight, without reading beyond the row."""
+    if len(row) >= max(8, start + 1):
+        inside = min(start, len(row) - 8)
+        return word_at(row, inside) >> np.uint64(8 * (start - inside))
     word = ZERO
-    for byte in range(start, min(start + 8, len(row))):
-        word |= np.uint64(row[byte]) << np.uint64(8 * (byte - start))
+    for byte in range(start, len(row)):
+        word |= np.uint64(row[byte]) << np.uint64(8 * byte)
     return word
+
+
+@inlined
+def _split_word(
+    bits: tuple[np.uint64, np.uint64], flip: np.uint64, mask: Array, planes: Array, word: int
+) -> None:
+    (low, high), analysed = bits, mask[word]
+    planes[HETEROZYGOUS, word] = high & ~low & analysed
+    planes[HOMOZYGOUS, word] = ~(high ^ flip) & ~(low ^ flip) & analysed
+    planes[MISSING, word] = low & ~high & analysed
 
 
 @inner
@@ -79,11 +100,35 @@ def load_planes(calls: PackedCalls, variant: int, planes: Array) -> None:
     flip = ~ZERO if calls.flipped[variant] else ZERO
     whole = len(row) // 16
     for word in range(whole):
-        first, second = word_at(row, 16 * word), word_at(row, 16 * word + 8)
-        _split_word(first, second, flip, calls.mask, planes, word)
+        _split_word(_whole_word(row, word), flip, calls.mask, planes, word)
     if whole < len(calls.mask):
-        first, second = _partial_word(row, 16 * whole), _partial_word(row, 16 * whole + 8)
-        _split_word(first, second, flip, calls.mask, planes, whole)
+        _split_word(_last_word(row), flip, calls.mask, planes, whole)
+
+
+@inlined
+def _add_counts(
+    counts: tuple[int, int, int], bits: tuple[np.uint64, np.uint64], analysed: np.uint64
+) -> tuple[int, int, int]:
+    low, high = bits[0] & analysed, bits[1] & analysed
+    return counts[0] + popcount(low), counts[1] + popcount(high), counts[2] + popcount(low & high)
+
+
+@kernel
+def count_calls(calls: PackedCalls, counts: Array, start: int, stop: int) -> None:
+    """Fill rows of `Genotypes.counts`. Storing the planes would cost as much as counting them."""
+    samples, whole = count_bits(calls.mask), calls.packed.shape[1] // 16
+    for variant in range(start, stop):
+        read_ahead(calls, variant)
+        row, found = calls.packed[calls.rows[variant]], (0, 0, 0)
+        for word in range(whole):
+            found = _add_counts(found, _whole_word(row, word), calls.mask[word])
+        if whole < len(calls.mask):
+            found = _add_counts(found, _last_word(row), calls.mask[whole])
+        low, high, both = found
+        without_first = 2 * calls.flipped[variant]
+        counts[variant, without_first] = both
+        counts[variant, 2 - without_first] = samples - low - high + both
+        counts[variant, 1], counts[variant, 3] = high - both, low - both
 
 
 @inlined
