@@ -6,7 +6,7 @@ import numpy as np
 
 from ..data.compiled import Array, inlined, inner
 from .chain import Chain
-from .included import RENEWED, STAGED, Change, Included
+from .included import STAGED, Change, Included
 from .metropolis import apply_change, log_likelihood_ratio, refresh_factor
 from .proposals import ADD, REMOVE, pick_index, pick_uniform
 from .seam import log_prior_ratio, propose
@@ -73,10 +73,10 @@ def update_loci(
     """
     refresh_factor(chain)
     included, direction = chain.included, pick_uniform(2)
-    included.log_prior[0] = np.nan
+    included.log_prior[0], renewed = np.nan, proposals.renewed if len(variances) else 0
     for attempt in attempts:
-        for staged in range(RENEWED if len(variances) else 0):
-            included.variance[included.size[0] + staged] = variances[RENEWED * attempt + staged]
+        for staged in range(renewed):
+            included.variance[included.size[0] + staged] = variances[renewed * attempt + staged]
         move = pick_index(moves)
         move = direction if move <= REMOVE else move
         accepted = _attempt(chain, proposals, record, move)

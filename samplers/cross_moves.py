@@ -1,4 +1,8 @@
-"""The moves of a cross. Each stages the terms that would enter, and returns its change."""
+"""The moves of a cross. Each stages the terms that would enter, and returns its change.
+
+Sites enter and leave whole. A site pays for its place once, so several of its terms may be
+probable together where none is alone.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +13,7 @@ from ..data.cross_law import ABSENT
 from ..models.sites import BY_ENVIRONMENT, ENVIRONMENT_MAIN, MAIN, PAIR
 from .chain import Chain
 from .cross_genotypes import locus_at, settle_genotypes
-from .included import STAGED, Change, no_change, replacing
+from .included import STAGED, Change, leaves, no_change, replacing
 from .proposals import (
     ADD,
     REMOVE,
@@ -23,26 +27,34 @@ from .proposals import (
     pick_variant,
 )
 
-MOVES = ("add", "remove", "shift", "switch")
-SHIFT, SWITCH = range(REMOVE + 1, len(MOVES))
+MOVES = ("add", "remove", "shift", "switch", "toggle")
+SHIFT, SWITCH, TOGGLE = range(REMOVE + 1, len(MOVES))
 _REACHES = (3, 12, 50, 1 << 30)  # How many loci away a shift may go; each draws one.
 _AT_AN_END = 0.3  # How often an interaction's locus is one that is in already.
 _BY_CELL = 0.6  # How often a pair comes from the table of cells.
+
+
+class _Site(NamedTuple):
+    family: int
+    locus: int
+    partner: int
 
 
 class CrossProposals(NamedTuple):
     entry: Table  # where to add a main effect
     presence: Table  # where else to put a locus
     cells: Table  # where to add a pair: a symmetric square of stretches of the map, by rows
-    exit: Array  # (kind, cell, a pair's other cell or 0): a term's weight for removal
+    exit: Array  # (cell, a pair's other cell or 0, family): a site's weight for removal, by term
+    kinds: Array  # (cell, likewise, kind): the chance that an entering site has it
     cell_of: Array  # (loci,)
     cell_starts: Array  # (cells + 1,)
-    families: Array  # the probability of adding to each, and last, to a site that is in
+    families: Array  # the probability of adding to each
     moves: Array
     steps: Array
     moves_per_round: int
     sweeps: int = 0  # A cross has too few loci for windows.
     sweep_moves: int = 0
+    renewed: int = 4  # the most new terms in one move
 
 
 @inner
@@ -54,7 +66,9 @@ def propose(chain: Chain, proposals: CrossProposals, move: int) -> Change:
     if move == REMOVE:
         return _remove(chain, proposals)
     slot = pick_uniform(chain.included.size[0])
-    return _switch(chain, slot) if move == SWITCH else _shift(chain, proposals, slot)
+    if move == SHIFT:
+        return _shift(chain, proposals, slot)
+    return _switch(chain, slot) if move == SWITCH else _toggle(chain, slot)
 
 
 @inner
@@ -83,12 +97,12 @@ def _pick_end(chain: Chain, proposals: CrossProposals) -> int:
 
 
 @inner
-def _end_probability(chain: Chain, proposals: CrossProposals, locus: int, without: int) -> float:
-    """The chance that `_pick_end` gives this locus, when the slot `without` is not in."""
-    size, matches = chain.included.size[0], 0
-    for end in range(2 * size):
-        matches += end >> 1 != without and locus_at(chain, end) == locus
-    ends = 2 * (size - (without < size))
+def _end_probability(chain: Chain, proposals: CrossProposals, locus: int, change: Change) -> float:
+    """The chance that `_pick_end` gives this locus, without the slots that a change empties."""
+    included, matches = chain.included, 0
+    for end in range(2 * included.size[0]):
+        matches += locus_at(chain, end) == locus and not leaves(included, change, end >> 1)
+    ends = 2 * (included.size[0] - change.leaving)
     return (1 - _AT_AN_END) * mass(proposals.presence, locus) + _AT_AN_END * matches / max(ends, 1)
 
 
@@ -105,101 +119,151 @@ def _share_of_cell(proposals: CrossProposals, locus: int) -> float:
     return mass(proposals.presence, locus) / whole
 
 
-@inner
-def _add(chain: Chain, proposals: CrossProposals) -> Change:
-    included, size = chain.included, chain.included.size[0]
-    family, locus, partner = pick_index(proposals.families), 0, 0
-    environments = len(chain.design.environments)
-    if family == MAIN:
-        locus = pick_variant(proposals.entry)
-    elif family == PAIR and np.random.random() < _BY_CELL:
-        row, column = divmod(pick_variant(proposals.cells), len(proposals.cell_starts) - 1)
-        locus, partner = _pick_in_cell(proposals, row), _pick_in_cell(proposals, column)
-    elif family == PAIR:
-        locus, partner = _pick_end(chain, proposals), _pick_end(chain, proposals)
-    elif family == BY_ENVIRONMENT:
-        locus, partner = _pick_end(chain, proposals), pick_uniform(environments)
-    elif family == ENVIRONMENT_MAIN:
-        partner = pick_uniform(environments)
-    elif size:
-        slot = pick_uniform(size)
-        family = chain.layout.family[included.type[slot]]
-        locus, partner = included.variant[slot], included.partner[slot]
-    else:
-        return no_change()
-    if locus == ABSENT or partner == ABSENT or (family == PAIR and locus == partner):
-        return no_change()
-    first, kinds = _kinds(chain, family)
-    _stage(chain, size, first + pick_uniform(kinds), locus, partner)
-    back = _exit_weight(chain, proposals, size) / _total_exit_weight(chain, proposals, size + 1)
-    return Change(0, 1, back / _entry_probability(chain, proposals, size), 0)
+@inlined
+def _site_of(chain: Chain, slot: int) -> _Site:
+    included = chain.included
+    family = chain.layout.family[included.type[slot]]
+    return _Site(family, included.variant[slot], included.partner[slot])
 
 
 @inlined
-def _exit_weight(chain: Chain, proposals: CrossProposals, slot: int) -> float:
-    included, kind, cell_of = chain.included, chain.included.type[slot], proposals.cell_of
-    other = cell_of[included.partner[slot]] if chain.layout.family[kind] == PAIR else 0
-    return proposals.exit[kind, cell_of[included.variant[slot]], other]
+def _list_slots(chain: Chain, site: _Site) -> int:
+    """List a site's slots as leaving, and count them."""
+    included, count = chain.included, 0
+    for slot in range(included.size[0] - 1, -1, -1):
+        if included.variant[slot] == site.locus and _site_of(chain, slot) == site:
+            included.leaving[count] = slot
+            count += 1
+    return count
+
+
+@inlined
+def _cells(proposals: CrossProposals, site: _Site) -> tuple[int, int]:
+    other = proposals.cell_of[site.partner] if site.family == PAIR else 0
+    return proposals.cell_of[site.locus], other
+
+
+@inlined
+def _pick_site(chain: Chain, proposals: CrossProposals) -> _Site:
+    family, locus, partner = pick_index(proposals.families), 0, 0
+    if family == MAIN:
+        return _Site(family, pick_variant(proposals.entry), 0)
+    if family != PAIR:
+        locus = _pick_end(chain, proposals) if family == BY_ENVIRONMENT else 0
+        return _Site(family, locus, pick_uniform(len(chain.design.environments)))
+    if np.random.random() < _BY_CELL:
+        row, column = divmod(pick_variant(proposals.cells), len(proposals.cell_starts) - 1)
+        locus, partner = _pick_in_cell(proposals, row), _pick_in_cell(proposals, column)
+    else:
+        locus, partner = _pick_end(chain, proposals), _pick_end(chain, proposals)
+    return _Site(family, min(locus, partner) if locus != partner else ABSENT, max(locus, partner))
 
 
 @inner
-def _total_exit_weight(chain: Chain, proposals: CrossProposals, slots: int) -> float:
+def _site_probability(
+    chain: Chain, proposals: CrossProposals, site: _Site, change: Change
+) -> float:
+    """The chance that `_pick_site` gives it, without the slots that a change empties."""
+    family, locus, partner = site
+    if family == MAIN:
+        return proposals.families[family] * mass(proposals.entry, locus)
+    ends = 1.0 if family == ENVIRONMENT_MAIN else _end_probability(chain, proposals, locus, change)
+    if family != PAIR:
+        return proposals.families[family] * ends / len(chain.design.environments)
+    ends *= _end_probability(chain, proposals, partner, change)
+    row, column = _cells(proposals, site)
+    by_cell = mass(proposals.cells, row * (len(proposals.cell_starts) - 1) + column)
+    by_cell *= _share_of_cell(proposals, locus) * _share_of_cell(proposals, partner)
+    return proposals.families[family] * 2 * (_BY_CELL * by_cell + (1 - _BY_CELL) * ends)
+
+
+@inlined
+def _kinds_probability(chain: Chain, proposals: CrossProposals, site: _Site, marks: int) -> float:
+    """The chance that a site enters with the kinds whose bits are set, given that it has any."""
+    (first, kinds), chances = _kinds(chain, site.family), proposals.kinds[_cells(proposals, site)]
+    these = none = 1.0
+    for kind in range(first, first + kinds):
+        these *= chances[kind] if marks >> kind & 1 else 1.0 - chances[kind]
+        none *= 1.0 - chances[kind]
+    return these / (1.0 - none)
+
+
+@inlined
+def _exit_weight(proposals: CrossProposals, site: _Site) -> float:
+    return proposals.exit[_cells(proposals, site)][site.family]
+
+
+@inner
+def _total_exit_weight(chain: Chain, proposals: CrossProposals) -> float:
     total = 0.0
-    for slot in range(slots):
-        total += _exit_weight(chain, proposals, slot)
+    for slot in range(chain.included.size[0]):
+        total += _exit_weight(proposals, _site_of(chain, slot))
     return total
 
 
 @inner
-def _remove(chain: Chain, proposals: CrossProposals) -> Change:
-    size = chain.included.size[0]
-    total, slot = _total_exit_weight(chain, proposals, size), 0
-    position = np.random.random() * total - _exit_weight(chain, proposals, slot)
-    while position >= 0.0 and slot + 1 < size:
-        slot += 1
-        position -= _exit_weight(chain, proposals, slot)
-    forth = _exit_weight(chain, proposals, slot) / total
-    return replacing(chain.included, slot, 0, _entry_probability(chain, proposals, slot) / forth)
+def _add(chain: Chain, proposals: CrossProposals) -> Change:
+    site = _pick_site(chain, proposals)
+    if site.locus == ABSENT or _list_slots(chain, site):
+        return no_change()
+    (first, kinds), chances = _kinds(chain, site.family), proposals.kinds[_cells(proposals, site)]
+    marks = count = 0
+    while not count:
+        for kind in range(first, first + kinds):
+            if kinds == 1 or np.random.random() < chances[kind]:
+                _stage(chain, chain.included.size[0] + count, kind, site.locus, site.partner)
+                marks, count = marks | 1 << kind, count + 1
+    forth = _site_probability(chain, proposals, site, no_change())
+    forth *= _kinds_probability(chain, proposals, site, marks)
+    weight = count * _exit_weight(proposals, site)
+    return Change(0, count, weight / (_total_exit_weight(chain, proposals) + weight) / forth, 0)
 
 
 @inner
-def _entry_probability(chain: Chain, proposals: CrossProposals, slot: int) -> float:
-    """The chance that `_add` proposes a slot's term, when that slot is not in."""
-    included, size, family_of = chain.included, chain.included.size[0], chain.layout.family
-    locus, partner, family = (
-        included.variant[slot],
-        included.partner[slot],
-        family_of[included.type[slot]],
-    )
-    if family == MAIN:
-        site = mass(proposals.entry, locus)
-    elif family == PAIR:
-        cell = (
-            proposals.cell_of[locus] * (len(proposals.cell_starts) - 1) + proposals.cell_of[partner]
-        )
-        within = _share_of_cell(proposals, locus) * _share_of_cell(proposals, partner)
-        ends = _end_probability(chain, proposals, locus, slot)
-        ends *= _end_probability(chain, proposals, partner, slot)
-        site = 2 * (_BY_CELL * mass(proposals.cells, cell) * within + (1 - _BY_CELL) * ends)
-    else:
-        site = _end_probability(chain, proposals, locus, slot) if family == BY_ENVIRONMENT else 1.0
-        site /= len(chain.design.environments)
-    siblings = 0
-    for other in range(size):
-        same_place = included.variant[other] == locus and included.partner[other] == partner
-        siblings += other != slot and same_place and family_of[included.type[other]] == family
-    beside = proposals.families[-1] * siblings / max(size - (slot < size), 1)
-    return (proposals.families[family] * site + beside) / _kinds(chain, family)[1]
+def _remove(chain: Chain, proposals: CrossProposals) -> Change:
+    included, total = chain.included, _total_exit_weight(chain, proposals)
+    position, marks = np.random.random() * total, 0
+    for slot in range(included.size[0]):
+        site = _site_of(chain, slot)
+        position -= _exit_weight(proposals, site)
+        if position < 0.0:
+            break
+    count = _list_slots(chain, site)
+    for slot in included.leaving[:count]:
+        marks |= 1 << included.type[slot]
+    back = _site_probability(chain, proposals, site, Change(count, 0, 0.0, 0))
+    back *= _kinds_probability(chain, proposals, site, marks)
+    return Change(count, 0, back * total / (count * _exit_weight(proposals, site)), 0)
+
+
+@inlined
+def _other_kind(chain: Chain, slot: int) -> int:
+    """Of the same family. If that has only one, it is the same."""
+    own = chain.included.type[slot]
+    first, kinds = _kinds(chain, chain.layout.family[own])
+    return first + (own - first + 1 + pick_uniform(max(kinds - 1, 1))) % kinds
 
 
 @inner
 def _switch(chain: Chain, slot: int) -> Change:
-    """Give a term another kind of its family. With only one, this still renews its own variance."""
-    included = chain.included
-    first, kinds = _kinds(chain, chain.layout.family[included.type[slot]])
-    kind = first + (included.type[slot] - first + 1 + pick_uniform(max(kinds - 1, 1))) % kinds
-    _stage(chain, included.size[0], kind, included.variant[slot], included.partner[slot])
+    """Give a term another kind. With only one, this still renews its own variance."""
+    included, site = chain.included, _site_of(chain, slot)
+    _stage(chain, included.size[0], _other_kind(chain, slot), site.locus, site.partner)
     return replacing(included, slot, 1, 1.0)
+
+
+@inner
+def _toggle(chain: Chain, slot: int) -> Change:
+    """Add a term of another kind beside this one, or remove it if it is in."""
+    included, size = chain.included, chain.included.size[0]
+    site, kind = _site_of(chain, slot), _other_kind(chain, slot)
+    if kind == included.type[slot]:
+        return no_change()
+    for sibling in included.leaving[: _list_slots(chain, site)]:
+        if included.type[sibling] == kind:
+            return replacing(included, sibling, 0, size / (size - 1))
+    _stage(chain, size, kind, site.locus, site.partner)
+    return Change(0, 1, size / (size + 1), 0)
 
 
 @inner

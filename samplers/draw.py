@@ -9,7 +9,6 @@ from .attempts import Record, update_loci
 from .chain import ALONE, BESIDE_WINDOWS, CHEAP, Chain
 from .effects import Effects
 from .hyperparameters import update_hyperparameters
-from .included import RENEWED
 from .liability import update_liabilities
 from .seam import update_genotypes
 from .state import restore, store
@@ -19,8 +18,9 @@ ROUNDS = 2
 _DISTANT_ROUNDS = 0.1  # Beside windows, the share of rounds with swaps over the whole genome.
 
 
-def most_moves(proposals: Any) -> int:
-    return ROUNDS * proposals.moves_per_round + proposals.sweeps * proposals.sweep_moves
+def most_variances(proposals: Any) -> int:
+    moves = ROUNDS * proposals.moves_per_round + proposals.sweeps * proposals.sweep_moves
+    return proposals.renewed * moves
 
 
 @kernel
@@ -56,6 +56,6 @@ def advance(
             update_loci(chain, proposals, proposals.moves, attempts, supply, record)
     if window is not None:  # noqa: SIM102  Only a test by itself is settled while compiling.
         if by_windows:
-            unused = supply[RENEWED * ROUNDS * moves :]
+            unused = supply[proposals.renewed * ROUNDS * moves :]
             update_by_windows(chain, effects, window, proposals, hyperparameters, unused, record)
     store(chain, state, variances)

@@ -7,7 +7,6 @@ import numpy as np
 from ..data.compiled import Array, inlined
 
 STAGED = 8  # The most slots that one move fills, or empties.
-RENEWED = 2  # The most of them that need a new variance of their own.
 
 
 class Included(NamedTuple):

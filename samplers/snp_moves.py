@@ -45,6 +45,7 @@ class Proposals(NamedTuple):
     windows: int
     window_moves: Array  # the probability of each move there
     renewals: float  # the share of switches that renew a locus's own variance, and not its type
+    renewed: int = 2  # the most loci in one move that need a new variance
 
     def __deepcopy__(self, _: object) -> "Proposals":
         """PyMC copies a step's state to save it, but the tables are large and never change."""

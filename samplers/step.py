@@ -22,10 +22,9 @@ from ..models.space import EMPTY, ROW, Space
 from .attempts import Record
 from .chain import Chain
 from .cross_tuning import CrossTuning
-from .draw import advance, most_moves
+from .draw import advance, most_variances
 from .effects import Effects
 from .graph import declared_by
-from .included import RENEWED
 from .snp_tuning import SnpTuning
 from .target import Point, Target, new_seed
 from .tuning import Tuning
@@ -132,7 +131,7 @@ class LociStep(BlockedStep):
             adaptation.exits if adaptation else unused,
             np.zeros(1, np.int64),
         )
-        supply = target.draw_variances(hyperparameters, RENEWED * most_moves(proposals), self.rng)
+        supply = target.draw_variances(hyperparameters, most_variances(proposals), self.rng)
         advance(*self._workspace, proposals, record, *draw, supply, new_seed(self.rng))
 
         if record.out_of_slots[0] and not (adaptation and adaptation.draws < _SETTLING_DRAWS):

@@ -14,6 +14,7 @@ import bayesloci as bl
 from bayesloci.data.cross_law import ABSENT, draw_genotypes, empty_law_work
 from bayesloci.data.cross_products import make_cross_design
 from bayesloci.models.exact import log_marginal_likelihood
+from bayesloci.models.sites import PAIR
 from bayesloci.samplers import cross_tuning
 from bayesloci.samplers.cross_moves import MOVES
 
@@ -41,6 +42,7 @@ class Case:
     sizes: tuple = ((3, 3, 2, 1), (2, 2, 1), (2, 1, 1), (1, 1))
     holes: tuple = ()
     genotypes: str = "expected"
+    own_variances: tuple = ()  # the range of a uniform prior on each term's
 
     def write(self, path):
         rng, samples, gametes = np.random.default_rng(3), 40, 2 if self.kind == "f2" else 1
@@ -80,6 +82,7 @@ class Case:
                 environments=environments,
                 hierarchy=self.hierarchy,
                 genotypes=self.genotypes,
+                locus_variance=pm.Uniform.dist(*self.own_variances) if self.own_variances else None,
                 slots=14,
             )
             scales = [SCALES[kind] for kind in qtl.space.kinds]
@@ -160,7 +163,15 @@ class Case:
         columns = [prod(map(coding, kind, (locus, partner))) for locus, kind, partner in terms]
         matrix = np.reshape(columns, (len(terms), len(states))).T
         variances = np.array([SCALES[kind] ** 2 for _, kind, _ in terms])
-        return log_marginal_likelihood(cross, matrix, variances, RESIDUAL)
+        nodes, weights = np.polynomial.legendre.leggauss(6 if self.own_variances else 1)
+        own = np.interp(nodes, (-1, 1), self.own_variances or (1, 1))
+        return np.logaddexp.reduce(
+            [
+                np.log(weights[[*at]] / 2).sum()
+                + log_marginal_likelihood(cross, matrix, variances * own[[*at]], RESIDUAL)
+                for at in itertools.product(range(len(nodes)), repeat=len(terms))
+            ]
+        )
 
     def enumerate(self, cross):
         cells = list(itertools.product(self.models(cross), self.completions()))
@@ -233,28 +244,36 @@ def test_prior_draws_and_logp_match_enumeration(name, tmp_path):
         assert logp({"loci_state": state}) == pytest.approx(expected, abs=1e-7)
 
 
-def test_shifts_alone_are_exact(tmp_path, monkeypatch):
-    """A main effect, and a pair that moves with it."""
-    case = Case(
-        environment=False,
-        hierarchy="one",
-        sizes=((0, 1), (0, 1), (1,), (1,)),
-        holes=HOLES,
-        genotypes="sampled",
-    )
+def test_terms_with_their_own_variances_match_quadrature(tmp_path):
+    case = Case("f2", 2, False, sizes=((1,), (1, 3), (1,), (1,)), own_variances=(0.02, 0.5))
     cross = case.write(tmp_path / "cross.csv")
-    monkeypatch.setattr(
-        cross_tuning, "MOVE_SHARES", {move: 1.0 * (move == "shift") for move in MOVES}
-    )
     assert not mismatches(sample(case, cross), case.enumerate(cross))
 
 
+ONE_PAIR = ((0, 1), (0, 1), (1,), (1,))
+ALONE = {
+    # A main effect, and a pair that moves with it.
+    ("shift",): Case("bc", 4, False, "one", ONE_PAIR, HOLES, "sampled"),
+    ("toggle",): Case("f2", 2, False, sizes=((0, 0, 1), (0, 1), (1,), (1,))),
+    ("add", "remove"): CASES["F2 with an environment"],
+}
+
+
+@pytest.mark.parametrize("moves", ALONE, ids=" and ".join)
+def test_moves_alone_are_exact(moves, tmp_path, monkeypatch):
+    cross = ALONE[moves].write(tmp_path / "cross.csv")
+    monkeypatch.setattr(
+        cross_tuning, "MOVE_SHARES", {move: 1.0 * (move in moves) for move in MOVES}
+    )
+    assert not mismatches(sample(ALONE[moves], cross), ALONE[moves].enumerate(cross))
+
+
 def test_a_wrong_proposal_ratio_is_caught(tmp_path):
-    def misstate_additions_beside_a_site(step):
-        step.proposals.families[-1] *= 2  # The last choice takes whatever chance is left.
+    def misstate_additions_of_pairs(step):
+        step.proposals.families[PAIR] *= 2  # The last choice takes whatever chance is left.
 
     cross = CASES["F2"].write(tmp_path / "cross.csv")
-    sampled = sample(CASES["F2"], cross, tamper=misstate_additions_beside_a_site)
+    sampled = sample(CASES["F2"], cross, tamper=misstate_additions_of_pairs)
     assert mismatches(sampled, CASES["F2"].enumerate(cross))
 
 
