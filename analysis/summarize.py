@@ -19,6 +19,7 @@ from ..samplers.draws import Draws
 from ..samplers.runner import EFFECTS, stream
 from ..samplers.target import Target
 from .answers import PER_DRAW, PER_SLOT, Answers
+from .cautions import with_cautions
 from .cohort_answers import cohort_answers
 from .convergence import Verdict
 from .crosses.answers import cross_answers
@@ -128,10 +129,11 @@ def assemble(
     groups["observed_data"] = xr.Dataset({target.trait_name: ("sample", population.trait)})
     result = xr.DataTree.from_dict(groups)
     result.encoding["model"] = KeptModel(model)
+    summary = _summary(target, answers, verdict, settings) | prior_record(model)
     result.attrs = {
         "format_version": FORMAT_VERSION,
         "converged": int(verdict.converged),
-        "summary": json.dumps(_summary(target, answers, verdict, settings) | prior_record(model)),
+        "summary": json.dumps(with_cautions(summary)),
     }
     return result
 

@@ -15,7 +15,7 @@ from .analysis.hyperparameters import declared_variables
 from .analysis.liabilities import check_prevalence
 from .analysis.prior_record import prior_lines, prior_record
 from .analysis.summarize import assemble, regions_of
-from .cautions import add_cautions, announce_structure, guarded
+from .cautions import announce_structure, guarded
 from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.cross import Cross
@@ -218,7 +218,6 @@ def _fit_model(
         del run
         declared = declared_variables(model, target, trace)
         result = assemble(model, target, trace, declared, regions, verdict, settings, threads)
-    add_cautions(result)
     if not verdict.converged:
         logger.warning("\n".join(["Not converged.", *verdict.problems]))
     return result

@@ -27,7 +27,7 @@ class Effects(NamedTuple):
 
 def empty_effects(chain: Chain) -> Effects:
     slots, (lanes, width) = len(chain.included.variant), chain.design.matrix.shape
-    shapes = 1, (slots, 2), (slots, 2), slots, width, width, width, lanes
+    shapes = [(1,), (slots, 2), (slots, 2), (slots,), (width,), (width,), (width,), (lanes,)]
     return Effects(*map(np.zeros, shapes))
 
 
