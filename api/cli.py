@@ -1,5 +1,6 @@
 """The `bayesloci` command."""
 
+import atexit
 import errno
 import gc
 import os
@@ -24,7 +25,7 @@ COMMANDS = [
     "simulate",
 ]
 _USAGE_ERROR = 2
-_ALLOCATIONS_PER_COLLECTION = 100_000  # Python's 700 has it walk the libraries again and again.
+_ALLOCATIONS_PER_COLLECTION = 250_000  # Python's 700 has it walk the libraries again and again.
 
 
 def _print_version(wanted: bool) -> None:
@@ -77,6 +78,7 @@ def main(arguments: list[str] | None = None) -> None:
     # typer checks flags with pydantic, which would search every installed package for plugins.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # Else Python's last collections take most of a second.
     earlier = signal.signal(signal.SIGTERM, _terminate)
     arguments = sys.argv[1:] if arguments is None else arguments
     app = make_app([name for name in arguments[:1] if name in COMMANDS] or COMMANDS)  # for speed

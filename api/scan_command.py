@@ -1,9 +1,6 @@
 """`bayesloci scan`."""
 
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,18 +62,6 @@ def _numbers(flag: str, text: str) -> list[float]:
         raise InputError(f"{flag} is {text!r}. Give numbers, separated by commas.") from None
 
 
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The scan makes no cycles, and searching the libraries' objects for them is slow."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
-@_without_garbage_collection()
 def scan_command(
     data: DataOptions,
     run: RunOptions,
@@ -103,8 +88,6 @@ def scan_command(
     settings = ScanSettings(prior.prior(), min_genotype_count, permutations, run.seed, run.threads)
     files = (*_FILES, *(f"trait-*/{name}" for name in _FILES))
     with run.folder(*files) as folder, logging_to(run.out, "scan"), client_of(scheduler) as client:
-        if client:
-            gc.enable()  # Dask does make cycles.
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
             tell(cohort.log_lines())

@@ -61,7 +61,7 @@ def write_scans(
         for place, cohort, summary, blocks in zip(places, cohorts, summaries, digests, strict=True):
             page = scan_page(ScanFindings(cohort, summary, blocks))
             folder.write_text(str(place / "report.html"), page.html())
-            gc.collect()  # Figures hold cycles, and the command has turned collection off.
+            gc.collect()  # Figures hold cycles, and the command collects only seldom.
     return summaries
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -159,13 +160,13 @@ def _counts_major_allele(counts: Array, variants: pl.DataFrame) -> Array:
 
 
 def _oriented(variants: pl.DataFrame, flipped: Array, counts: Array) -> pl.DataFrame:
-    first, second = variants["effect_allele"], variants["other_allele"]
-    swapped = np.flatnonzero(flipped)
+    """Column by column: a query would copy the chunks of every column into one."""
+    columns, swapped = variants.to_dict(), np.flatnonzero(flipped)
+    if len(swapped):
+        for own, other in permutations(("effect_allele", "other_allele")):
+            columns[own] = variants[own].clone().scatter(swapped, variants[other].gather(swapped))
     none, one, two, _ = counts.T
     with np.errstate(invalid="ignore"):
         frequency = (one / 2 + two) / (none + one + two)
-    return variants.with_columns(
-        effect_allele=first.clone().scatter(swapped, second.gather(swapped)),
-        other_allele=second.clone().scatter(swapped, first.gather(swapped)),
-        effect_allele_frequency=pl.Series(frequency, nan_to_null=True),
-    ).select(*VARIANT_COLUMNS, "cm", "row")
+    columns["effect_allele_frequency"] = pl.Series(frequency, nan_to_null=True)
+    return pl.DataFrame({name: columns[name] for name in (*VARIANT_COLUMNS, "cm", "row")})
