@@ -6,10 +6,11 @@ and decimal exponent. Tables by style take the place of branches, which would be
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from .data.compiled import Array, inlined, kernel
+from .data.compiled import Array, inlined
 from .data.intrinsics import lowest_bit, set_word_at
 from .models.elementary import BIAS, FRACTION_BITS, WHOLE
 
@@ -115,9 +116,9 @@ def put_integer(out: Array, at: int, value: int) -> int:
     return at
 
 
-@kernel
-def round_floats(bits: Array, out: Array) -> None:
-    """Prepare the floats with these bits for `put_float`. Short loops keep the processor busy."""
+@inlined
+def round_floats(bits: Any, out: Array) -> None:
+    """Prepare the floats that `bits` points to for `put_float`. Short loops are the faster."""
     for at in range(len(out)):
         out[at] = _rounded(bits[at] & (2**63 - 1))
     for at in range(len(out)):

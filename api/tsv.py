@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from .data.compiled import Array, inlined, kernel, stream_blocks
-from .data.intrinsics import word_at
+from .data.compiled import Array, inlined, inner, kernel, stream_blocks
+from .data.intrinsics import integers_at, word_at
 from .numerals import (
     LONGEST_FLOAT,
     LONGEST_INTEGER,
@@ -28,6 +28,7 @@ _FLOAT, _INTEGER, _TEXT = range(3)
 _ROOM = {_FLOAT: LONGEST_FLOAT + 1, _INTEGER: LONGEST_INTEGER + 1, _TEXT: 1}  # beyond its string
 _SPILL = 16  # Text is read and written a word at a time, and so beyond its end.
 _BLOCK_ROWS, _TASK_ROWS = 65536, 4088
+_TILE_ROWS = 264  # Their values stay in the cache between rounding and writing.
 
 
 class Texts(NamedTuple):
@@ -64,43 +65,39 @@ def formatted(
 
 
 class _Cells(NamedTuple):
-    """What compiled code sees of some rows."""
+    """What compiled code sees of a table."""
 
     kinds: Array  # of each column
-    values: Array  # (columns, rows): a rounded float, an integer, or the number of a string
-    characters: Array
+    addresses: Array  # of each column's values
+    first_strings: Array  # the number of each column's first string
+    characters: Array  # of all the columns' strings
     offsets: Array  # where each string begins in `characters`
+    room: int  # the longest that a line can be, without its strings
 
 
 class _Table(NamedTuple):
-    columns: list["_Column"]
-    characters: Array  # of all the columns' strings
-    offsets: Array
+    columns: list["_Column"]  # They keep alive what `cells` points to.
+    cells: _Cells
 
     @classmethod
     def of(cls, table: pl.DataFrame, leading: Leading | None = None) -> "_Table":
         columns = [_Column(_TEXT, np.arange(len(table)), leading.rows)] if leading else []
         columns += map(_column, table)
-        characters, lengths = zip(*(column.texts for column in columns), strict=True)
-        spill = np.zeros(_SPILL, np.uint8)
-        return cls(columns, np.concatenate([*characters, spill]), _starts(lengths))
+        kinds, values, texts = zip(*columns, strict=True)
+        characters, lengths = zip(*texts, strict=True)
+        cells = _Cells(
+            np.array(kinds),
+            np.array([each.ctypes.data for each in values]),
+            _starts([np.array([len(each) for each in lengths])]),
+            np.concatenate([*characters, np.zeros(_SPILL, np.uint8)]),
+            _starts(lengths),
+            sum(_ROOM[kind] for kind in kinds),
+        )
+        return cls(columns, cells)
 
     def lines(self, start: int, stop: int, whole: bool = True) -> Texts:
         """Some rows as text. Only `whole` lines end in a newline."""
-        values, strings = np.empty((len(self.columns), stop - start), np.int64), 0
-        kinds = [column.kind for column in self.columns]
-        room = sum(map(_ROOM.__getitem__, kinds)) * (stop - start) + _SPILL
-        for (kind, source, texts), row in zip(self.columns, values, strict=True):
-            if kind == _FLOAT:
-                round_floats(source[start:stop], row)
-            else:
-                row[:] = source[start:stop]
-            if kind == _TEXT:
-                room += int(texts.lengths.take(row).sum())
-                row += strings
-                strings += len(texts.lengths)
-        cells = _Cells(np.array(kinds), values, self.characters, self.offsets)
-        return _lines(cells, np.empty(room, np.uint8), whole)
+        return _lines(self.cells, start, stop, whole)
 
 
 def _starts(lengths: Sequence[Array]) -> Array:
@@ -109,20 +106,18 @@ def _starts(lengths: Sequence[Array]) -> Array:
 
 class _Column(NamedTuple):
     kind: int
-    values: Array
+    values: Array  # contiguous int64: a float's bits, an integer, or the number of a string
     texts: Texts = Texts(np.empty(0, np.uint8), np.empty(0, np.int64))
 
 
 def _column(column: pl.Series) -> _Column:
     if column.dtype.is_float():
-        bits = np.ascontiguousarray(column.to_numpy(), np.float64).view(np.int64)
-        bits.flags.writeable = False  # One array type, so that the kernel is compiled once.
-        return _Column(_FLOAT, bits)
+        return _Column(_FLOAT, np.ascontiguousarray(column.to_numpy(), np.float64).view(np.int64))
     if column.dtype.is_signed_integer() and not column.has_nulls():
-        return _Column(_INTEGER, column.to_numpy())
+        return _Column(_INTEGER, np.ascontiguousarray(column.to_numpy(), np.int64))
     if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
         categories = _categories(tuple(column.dtype.categories.to_list()))
-        return _Column(_TEXT, column.to_physical().to_numpy(), categories)
+        return _Column(_TEXT, column.to_physical().to_numpy().astype(np.int64), categories)
     names = column.cast(pl.String)
     names = names.fill_null("NA") if names.has_nulls() else names
     return _Column(_TEXT, np.arange(len(names)), _texts(names))
@@ -162,12 +157,47 @@ def header(names: Sequence[str]) -> bytes:
 
 
 @kernel
-def _lines(cells: _Cells, out: Array, whole: bool) -> Texts:
-    lengths, at = np.empty(cells.values.shape[1], np.int64), 0
+def _lines(cells: _Cells, start: int, stop: int, whole: bool) -> Texts:
+    out, at = np.empty(_room(cells, start, stop), np.uint8), 0
+    lengths = np.empty(stop - start, np.int64)
+    tile = np.empty((len(cells.kinds), _TILE_ROWS), np.int64)
+    for first in range(0, len(lengths), _TILE_ROWS):
+        own = lengths[first : first + _TILE_ROWS]
+        _fill_tile(cells, start + first, len(own), tile)
+        at = _put_tile(out, at, cells, tile, whole, own)
+    return Texts(out[:at], lengths)
+
+
+@inner
+def _room(cells: _Cells, start: int, stop: int) -> int:
+    room = cells.room * (stop - start) + _SPILL
+    for column in range(len(cells.kinds)):
+        if cells.kinds[column] == _TEXT:
+            strings = integers_at(cells.addresses[column])
+            for row in range(start, stop):
+                room += _span(cells, cells.first_strings[column] + strings[row])[1]
+    return room
+
+
+@inner
+def _fill_tile(cells: _Cells, start: int, rows: int, tile: Array) -> None:
+    """With rounded floats, integers, and the strings' numbers among all the columns'."""
+    for column in range(len(cells.kinds)):
+        values, out = integers_at(cells.addresses[column] + 8 * start), tile[column, :rows]
+        if cells.kinds[column] == _FLOAT:
+            round_floats(values, out)
+        else:
+            first = cells.first_strings[column] if cells.kinds[column] == _TEXT else 0
+            for row in range(len(out)):
+                out[row] = first + values[row]
+
+
+@inner
+def _put_tile(out: Array, at: int, cells: _Cells, tile: Array, whole: bool, lengths: Array) -> int:
     for row in range(len(lengths)):
         beginning = at
         for column in range(len(cells.kinds)):
-            value = cells.values[column, row]
+            value = tile[column, row]
             if cells.kinds[column] == _FLOAT:
                 at = put_float(out, at, value)
             elif cells.kinds[column] == _INTEGER:
@@ -177,13 +207,18 @@ def _lines(cells: _Cells, out: Array, whole: bool) -> Texts:
             at = put_character(out, at, ord("\t"), True)
         at = put_character(out, at - 1, ord("\n"), whole)
         lengths[row] = at - beginning
-    return Texts(out[:at], lengths)
+    return at
+
+
+@inlined
+def _span(cells: _Cells, string: int) -> tuple[int, int]:
+    start = cells.offsets[np.uint64(string)]
+    return start, cells.offsets[np.uint64(string + 1)] - start
 
 
 @inlined
 def _put_text(out: Array, at: int, cells: _Cells, string: int) -> int:
-    start = cells.offsets[np.uint64(string)]
-    length, done = cells.offsets[np.uint64(string + 1)] - start, 0
+    (start, length), done = _span(cells, string), 0
     while True:  # A counted loop would be unrolled, which short strings pay for.
         put_word(out, at + done, np.int64(word_at(cells.characters, start + done)), 8)
         done += 8

@@ -57,6 +57,16 @@ def set_word_at(typing_context: Any, data: Any, offset: Any, word: Any) -> Any:
 
 
 @intrinsic
+def integers_at(typing_context: Any, address: Any) -> Any:
+    """A pointer to contiguous int64 values, which can be indexed."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], ir.IntType(64).as_pointer())
+
+    return types.CPointer(types.int64)(types.int64), generate
+
+
+@intrinsic
 def prefetch(typing_context: Any, data: Any, offset: Any) -> Any:
     """Begin to bring a byte of a contiguous array into the cache."""
 
