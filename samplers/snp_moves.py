@@ -26,7 +26,7 @@ from .proposals import (
 
 MOVES = ("add", "remove", "swap", "shift", "switch", "split", "merge")
 SWAP, SHIFT, SWITCH, SPLIT, MERGE = range(REMOVE + 1, len(MOVES))
-_REACHES = (4, 24, 160)  # How many variants away a neighbour may be; each move draws one.
+REACHES = (4, 24, 160)  # How many variants away a neighbour may be; each move draws one.
 _SAME_TYPE = 0.6
 _CLOSE_LINKAGE, _LOOSE_LINKAGE = 0.5, 0.1
 
@@ -66,7 +66,7 @@ def propose(chain: Chain, proposals: Proposals, move: int) -> Change:
         return no_change()
     if move == SWITCH:
         return _switch(chain, slot, np.bool_(False))
-    reach = _REACHES[pick_uniform(len(_REACHES))]
+    reach = REACHES[pick_uniform(len(REACHES))]
     if move == SWAP:
         return _swap(chain, proposals, slot, total)
     if move == SHIFT:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from ..data.compiled import Array
 from ..models.space import EMPTY, ROW
@@ -17,7 +18,7 @@ from .attempts import ACCEPTED, TRIED
 from .conditional import TYPES, sum_conditionals
 from .draws import Draws
 from .proposals import make_table
-from .snp_moves import MOVES, SWAP, SWITCH, Proposals
+from .snp_moves import MOVES, REACHES, SWAP, SWITCH, Proposals
 from .target import Target
 from .tuning import Tuning
 from .windows import empty_window
@@ -36,6 +37,7 @@ _MOVES_PER_LOCUS, _LEAST_MOVES = 4, 30
 _WINDOW_LOCI, _LEAST_WINDOWS, _SWEEP_MOVES_PER_LOCUS = 8, 5, 16
 _LEAST_SWEEPS, _LOCI_PER_SWEEP = 2, 160  # More loci make the rest of a draw dearer than a sweep.
 _DISTANT_SWAPS = 100  # Beside windows, only a swap can do what they cannot.
+_SPREAD = 0.15  # of a variant's presence, over the neighbours within each of the longer reaches
 _SWEPT_SHARE, _LEAST_SWEPT = 0.08, 10_000
 
 
@@ -92,7 +94,7 @@ class SnpTuning(Tuning):
         round_moves = _DISTANT_SWAPS if sweeps else int(_LEAST_MOVES + _MOVES_PER_LOCUS * size)
         return Proposals(
             entry=make_table(entry),
-            presence=make_table(presence),
+            presence=make_table(_with_neighbours(presence)),
             exit=np.maximum(leaving, 0.02),
             unrest=0.02 + np.sqrt(presence * np.clip(1 - presence, 0, 1)),
             types=types,
@@ -132,6 +134,14 @@ class SnpTuning(Tuning):
     def _discount(self, factor: float) -> None:
         for tally in (self.visits, self.entries, self.exits):
             tally *= factor
+
+
+def _with_neighbours(presence: Array) -> Array:
+    """While a proxy is in, a sweep gives no weight to the variant that it stands for. The table's
+    own floor thins out with the number of variants, so shifts might never find that one.
+    """
+    spread = sum(uniform_filter1d(presence, 2 * reach + 1) for reach in REACHES[1:])
+    return presence + _SPREAD * np.maximum(spread, 0)
 
 
 def _row_sums(matrix: Array) -> Array:

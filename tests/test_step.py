@@ -152,3 +152,14 @@ def test_running_out_of_slots_is_an_error_and_not_an_answer():
     cohort = bl.simulate(400, 100, loci=8, heritability=0.8, seed=1).cohort
     with pytest.raises(bl.InputError, match="more `slots`"):
         pm.sample(20, tune=20, chains=1, model=bl.peltola(cohort, slots=3), **QUIET)
+
+
+def test_shifts_reach_a_locus_s_neighbours_however_many_variants_there_are():
+    rng = np.random.default_rng(2)
+    copies = rng.binomial(2, 0.3, (100, 20_000))
+    cohort = bl.Cohort.from_arrays(copies, 2 * copies[:, 7000] + rng.normal(size=100))
+    model = bl.peltola(cohort, expected_loci=1)
+    runner = Runner(model, Target(model), 1, 0, tune=32)
+    runner.advance(32, 1, lambda: False)
+    masses = np.diff(runner.step.methods[0].proposals.presence.cumulative)
+    assert masses.argmax() == 7000 and masses[6840:7161].min() > 2e-4 * masses[7000]
