@@ -23,6 +23,7 @@ from scipy import stats
 
 import bayesloci as bl
 from bayesloci.samplers.runner import Runner
+from bayesloci.samplers.snp_tuning import SnpTuning
 from bayesloci.samplers.target import Target
 
 QUIET = {"progressbar": False, "compute_convergence_checks": False, "quiet": True}
@@ -111,13 +112,15 @@ def test_chains_start_apart_and_proposals_freeze():
 
 @pytest.fixture(scope="module")
 def busy_step():
+    """Without windows, which leave the whole chain's factor to be made afresh."""
     cohort = bl.simulate(
         150, 120, loci=12, types=["A", "R"], missing=0.03, covariates=2, seed=3
     ).cohort
-    with pm.Model():
+    with pm.Model(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(SnpTuning, "_sweeps", lambda *_: 0)
         loci = bl.Loci("loci", cohort, types=["A", "R", "AH"], size=pm.Poisson.dist(25))
         bl.Trait("y", loci, effect_scale=[0.3, 0.2, 0.5])
-        return bl.LociStep([loci.state])
+        yield bl.LociStep([loci.state])
 
 
 @settings(max_examples=20, derandomize=True, deadline=None)

@@ -14,7 +14,8 @@ from .track import Track
 
 type Row = dict[str, Any]
 
-_SUGGESTIVE, _SUGGESTIVE_LOG10_BF = 0.1, 1.0
+# Low enough that a converged run's Monte Carlo error cannot hide a pair of probability 0.1.
+_SUGGESTIVE, _SUGGESTIVE_LOG10_BF = 0.05, 1.0
 _SUMMIT_REACH = 0.5  # cM
 _SPAN = {"chromosome": str, "peak_cm": float, "start_cm": float, "end_cm": float}
 _POSITION = {"lower_cm": float, "upper_cm": float, "nearest_marker": str}
