@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from .data.errors import InputError
-from .options import DataOptions, changed, comma_list, flag
+from .data_options import DataOptions
+from .options import changed, comma_list, flag
 
 if TYPE_CHECKING:
     from .data.cross import Cross

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from .cross_options import CrossOptions, CrossPriorOptions, refuse_flags
+from .data_options import DataOptions
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
 from .limits import check_files, check_settings
 from .log import conclude, logging_to, tell
 from .options import (
-    DataOptions,
     ReportFlag,
     RunOptions,
     SchedulerFlag,

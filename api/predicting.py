@@ -24,10 +24,10 @@ from .data.frames import TableLike
 from .data.matching import match_variants, without_contradicted
 from .data.new_samples import NewSamples
 from .data.tables import listed
+from .data_options import DataOptions
 from .defaults import MAX_ABSENT
 from .limits import check_settings
 from .log import logger
-from .options import DataOptions
 from .output import ResultFolder
 from .storage import load
 

@@ -18,12 +18,12 @@ from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
 from .data.fingerprints import fingerprints
+from .data_options import DataOptions
 from .model_file import read_model
 from .models.elicited import Settings
 from .models.loci import DEFAULT_SLOTS
 from .models.priors import PRIORS, named_model
 from .models.shriner import shriner
-from .options import DataOptions
 
 
 def recorded_cohort(results: Iterable[xr.DataTree], threads: int | None) -> Cohort | Cross:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .data.errors import InputError
+from .data_options import DataOptions
 from .log import conclude, logging_to, tell
-from .options import DataOptions, ReportFlag, RunOptions, SchedulerFlag, comma_list
+from .options import ReportFlag, RunOptions, SchedulerFlag, comma_list
 from .spreading import client_of
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from .analysis.scan.findings import Digest, ScanFindings
 from .analysis.scan.summary import background_sentence
 from .analysis.scan.table import Rows
 from .data.cohort import Cohort
-from .options import DataOptions
+from .data_options import DataOptions
 from .output import ResultFolder, flush_to_disk
 from .scanning import ScanSettings, stream_scan
 from .spreading import Scheduler

@@ -24,7 +24,7 @@ from imputed_files import (
 
 import bayesloci as bl
 from bayesloci.data.fingerprints import fingerprints
-from bayesloci.options import DataOptions
+from bayesloci.data_options import DataOptions
 
 
 @pytest.fixture

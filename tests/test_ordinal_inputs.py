@@ -7,7 +7,7 @@ from test_sample_inputs import read_trait
 
 import bayesloci as bl
 from bayesloci.cross_options import CrossOptions
-from bayesloci.options import DataOptions
+from bayesloci.data_options import DataOptions
 
 GRADES = ["none", "mild", "severe"]
 

@@ -12,7 +12,8 @@ from filesets import SmallStudy, assert_same
 
 from bayesloci import InputError
 from bayesloci.cli import main
-from bayesloci.options import DataOptions, with_groups
+from bayesloci.data_options import DataOptions
+from bayesloci.options import with_groups
 from bayesloci.output import ResultFolder
 
 RESULTS = ["*.tsv", "summary.json"]
