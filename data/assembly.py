@@ -13,12 +13,13 @@ from .compiled import Array
 from .design import analysed_samples, check_rank, design_columns, design_matrix
 from .errors import InputError
 from .explained import explained_by
-from .fileset import FEMALE, MALE
 from .filters import Filters, Tally
 from .genotypes import Genotypes
 from .origins import compacted
 from .population import covariate_basis
+from .sex import Sexing, check_haploid, sex_columns, sex_notes, unsexed
 from .traits import Covariate, Trait
+from .variant_statistics import VariantStatistics
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Study:
     variants_left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     autosomes: int = HUMAN_AUTOSOMES
+    sexing: Sexing = field(default_factory=Sexing)
+    founders: Array | None = None  # None if all are
 
 
 def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) -> list[Cohort]:
@@ -47,34 +50,56 @@ def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) 
         tally = analysed_samples(study.eligible, trait, study.covariates)
         if (key := tally.kept.tobytes()) not in cohort_of:
             cohort_of[key] = _cohort(study, tally.kept, trait, threads)
+        shared = cohort_of[key]
         cohort = replace(
-            cohort_of[key],
-            trait=trait.values[tally.kept],
+            shared,
+            trait=trait.values[shared.sample_rows],
             trait_name=trait.name,
             case=trait.case,
             ordinal=trait.ordinal,
             level_names=trait.level_names,
-            samples_left_out=tally.left_out,
+            samples_left_out=tally.left_out | shared.samples_left_out,
         )
         cohort.check_trait(trait.source)
         cohorts.append(cohort)
     return cohorts
 
 
-def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) -> Cohort:
-    genotypes, sex = study.genotypes.select_samples(analysed), study.sex[analysed]
-    counts, chromosomes = genotypes.counts(threads), study.variants["chromosome"]
-    tally = Tally(np.ones(len(counts), bool), dict(study.variants_left_out))
-    expected = genotypes.expected_counts if genotypes.uncertainty else counts
-    study.filters.apply(tally, counts, expected)
-    study.filters.apply_hardy_weinberg(tally, genotypes, counts, chromosomes, sex, threads)
+def _filtered(
+    study: Study, analysed: Array, threads: int | None
+) -> tuple[VariantStatistics, Tally]:
+    genotypes, chromosomes = study.genotypes.select_samples(analysed), study.variants["chromosome"]
+    sex = study.sex[analysed]
+    check_haploid(genotypes, chromosomes, sex, threads)
+    founders = np.ones(len(sex), bool) if study.founders is None else study.founders[analysed]
+    calls = VariantStatistics(genotypes, chromosomes, sex, study.sexing.system, founders, threads)
+    tally = Tally(np.ones(len(chromosomes), bool), dict(study.variants_left_out))
+    study.filters.apply(tally, calls)
     tally.require(1, "variants")
+    return calls, tally
+
+
+def _cohort(study: Study, eligible: Array, trait: Trait, threads: int | None) -> Cohort:
+    samples, linked = Tally(eligible, {}), study.sexing.system.linked(study.variants["chromosome"])
+    calls, tally = _filtered(study, eligible, threads)
+    if (tally.kept & linked).any():
+        unknown = unsexed(study.sex, study.sexing, study.covariates, eligible)
+        samples.leave_out(unknown, "of unknown sex, which the sex chromosomes need")
+        if unknown.any():
+            calls, tally = _filtered(study, samples.kept, threads)
+    analysed, genotypes, counts = samples.kept, calls.genotypes, calls.counts
+    expected = genotypes.expected_counts if genotypes.uncertainty else counts
 
     design, notes = design_columns(study.covariates, analysed)
-    if (on_x := tally.kept & (chromosomes == "X").to_numpy()).any():
-        design, x_notes = _adjusted_for_sex(design, sex, genotypes.select_variants(on_x), threads)
-        notes += x_notes
-    covariates = design_matrix(design, len(sex))
+    notes += calls.founder_notes(study.filters.min_frequency > 0, study.filters.min_hwe_p > 0)
+    if (tally.kept & linked).any():
+        on_x = genotypes.select_variants(tally.kept & calls.on_x)
+        notes += sex_notes(study.sex, study.sexing, analysed, on_x, threads)
+        adjusted = design | sex_columns(calls.sex, study.covariates)
+        if _rank(adjusted, len(calls.sex)) > _rank(design, len(calls.sex)):
+            design = adjusted
+            notes.append("Sex is a covariate, because there are variants on a sex chromosome.")
+    covariates = design_matrix(design, len(calls.sex))
     basis = covariate_basis(covariates)
     check_rank(basis)
     if not study.filters.keep_uninformative:
@@ -104,6 +129,7 @@ def _cohort(study: Study, analysed: Array, trait: Trait, threads: int | None) ->
         trait_name=trait.name,
         covariates=covariates,
         covariate_names=tuple(design),
+        samples_left_out=samples.left_out,
         variants_left_out=tally.left_out,
         notes=(*study.notes, *notes),
         autosomes=study.autosomes,
@@ -118,24 +144,8 @@ def _present(covariate: Covariate, analysed: Array) -> tuple[str, ...]:
     return tuple(covariate.levels[int(at)] for at in np.unique(covariate.values[analysed]))
 
 
-def _adjusted_for_sex(
-    design: dict[str, Array], sex: Array, on_x: Genotypes, threads: int | None
-) -> tuple[dict[str, Array], list[str]]:
-    """Males have 0 or 2 copies on X, so a difference between the sexes would look like a locus."""
-    notes = []
-    if not np.isin(sex, (MALE, FEMALE)).any():
-        notes.append("There are variants on X, but no sex is given: make it a covariate.")
-    elif hets := int(on_x.select_samples(sex == MALE).counts(threads)[:, 1].sum()):
-        notes.append(
-            f"{hets:,} calls of males on X are heterozygous, and count as one copy. "
-            "Check the sexes, or --chr-set if the species is not human."
-        )
-    sexes = Covariate("fam_sex", sex, ("unknown", "male", "female"))
-    adjusted = design | sexes.columns(np.arange(len(sex)))
-    before, after = (covariate_basis(design_matrix(each, len(sex))) for each in (design, adjusted))
-    if after.shape == before.shape:
-        return design, notes
-    return adjusted, [*notes, "Sex is a covariate, because there are variants on X."]
+def _rank(design: dict[str, Array], samples: int) -> int:
+    return covariate_basis(design_matrix(design, samples)).shape[1]
 
 
 def _uncertainty_notes(genotypes: Genotypes, uncertain: Array) -> list[str]:

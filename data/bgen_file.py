@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from .compiled import Array
 from .conversion import (
@@ -21,8 +20,7 @@ from .conversion import (
     site_frame,
 )
 from .errors import InputError
-from .fileset import described_samples
-from .sample_tables import SampleTable
+from .fileset import SampleFile, described_samples
 from .tables import PathLike, read_rows
 
 _ID_TYPE, _TRAIT_TYPES, _COVARIATE_TYPES = "0", ("P", "B"), ("D", "C")
@@ -44,9 +42,11 @@ def open_bgen(file: PathLike, sample: PathLike | None, autosomes: int) -> Unconv
         with _reader(bgen, path) as reader:
             for is_wanted, variant in zip(wanted, reader, strict=True):
                 if is_wanted:
-                    yield Record(probabilities=_probabilities(variant, path))
+                    yield Record(
+                        probabilities=_probabilities(variant, path), haploid=variant.ploidy == 1
+                    )
 
-    return Unconverted(path, records, variants, *described)
+    return Unconverted(path, records, variants, *described, autosomes)
 
 
 @contextmanager
@@ -90,12 +90,13 @@ def _probabilities(variant: Any, path: Path) -> Array:
 
 def _samples(
     path: Path, count: int, names: list[str] | None, sample: PathLike | None
-) -> tuple[pl.DataFrame, Array, SampleTable]:
+) -> SampleFile:
     if sample is None:
         if names is None:
             raise InputError(f"{path} does not name its samples. Give its .sample, with --sample.")
         return named_samples(names, path)
-    samples, sex, traits = _read_sample(existing_file(sample, "--sample takes a .sample."))
+    described = _read_sample(existing_file(sample, "--sample takes a .sample."))
+    samples = described.samples
     advice = "Use the .sample that was written with it, and choose samples with --keep."
     if len(samples) != count:
         raise InputError(
@@ -104,10 +105,10 @@ def _samples(
     for ids in (samples["IID"], samples["FID"] + "_" + samples["IID"]):
         if names and names != ids.to_list() and set(names) == set(ids):
             raise InputError(f"{sample} lists the samples of {path} in another order. {advice}")
-    return samples, sex, traits
+    return described
 
 
-def _read_sample(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+def _read_sample(path: Path) -> SampleFile:
     """Its first line names the columns, and its second gives their types."""
     rows = read_rows(path, separators="\t")
     types = [cell.upper() for row in rows.cells[1:2] for cell in row]
@@ -125,4 +126,5 @@ def _read_sample(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
         for column, kind in zip(columns, types, strict=True)
         if kind in _TRAIT_TYPES and column is not sex
     ]
-    return described_samples(columns[: 1 + two_ids], sex, traits)
+    parents = [column for column in columns if column.name.lower() in ("father", "mother")]
+    return described_samples(columns[: 1 + two_ids], parents, sex, traits)

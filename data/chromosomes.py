@@ -9,7 +9,9 @@ HUMAN_AUTOSOMES = 22
 ANY_SPECIES = 10**9  # so many autosomes that no number is read as X
 # PLINK numbers these in this order, after the autosomes.
 _LETTERED = ("X", "Y", "XY", "MT")
-_OTHER_SPELLINGS = {"M": "MT", "PAR1": "XY", "PAR2": "XY"}
+NOT_AUTOSOMAL = (*_LETTERED, "Z", "W")
+_OTHER_SPELLINGS = {"0X": "X", "0Y": "Y", "M": "MT", "0M": "MT", "PAR1": "XY", "PAR2": "XY"}
+_CHR_SET = re.compile(r"##chrSet=<.*?(?:autosomePairCt|haploidAutosomeCt)=(\d+)")
 
 
 def chromosome_name(code: str, autosomes: int = HUMAN_AUTOSOMES) -> str:
@@ -18,7 +20,7 @@ def chromosome_name(code: str, autosomes: int = HUMAN_AUTOSOMES) -> str:
     if (number := _number(code)) is not None:
         return _LETTERED[number - autosomes - 1] if 0 < number - autosomes <= 4 else str(number)
     bare = _OTHER_SPELLINGS.get(bare, bare)
-    return bare if bare in _LETTERED else code
+    return bare if bare in NOT_AUTOSOMAL else code
 
 
 def chromosome_names(codes: Iterable[str], autosomes: int, source: str) -> dict[str, str]:
@@ -33,6 +35,11 @@ def chromosome_names(codes: Iterable[str], autosomes: int, source: str) -> dict[
             "Give the number of autosomes with --chr-set."
         )
     return dict(sorted(names.items(), key=lambda item: _map_order(item[1])))
+
+
+def declared_autosomes(header: Iterable[str], otherwise: int) -> int:
+    """The number in the `##chrSet` line that plink2 writes for a species other than humans."""
+    return next((int(found[1]) for line in header if (found := _CHR_SET.search(line))), otherwise)
 
 
 def chosen_chromosomes(choices: Iterable[str | int], autosomes: int) -> set[str]:
@@ -52,7 +59,7 @@ def _number(code: str) -> int | None:
 
 
 def _map_order(name: str) -> tuple[int, list[str], str]:
-    if name in _LETTERED:
-        return 1, [str(_LETTERED.index(name))], name
+    if name in NOT_AUTOSOMAL:
+        return 1, [str(NOT_AUTOSOMAL.index(name))], name
     natural = [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
     return (0 if _number(name) is not None else 2), natural, name

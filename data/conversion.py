@@ -17,7 +17,7 @@ import polars as pl
 
 from .compiled import Array, inlined, kernel
 from .errors import InputError
-from .fileset import UNKNOWN_SEX, variant_frame
+from .fileset import UNKNOWN_SEX, SampleFile, variant_frame
 from .genotypes import CODE_OF_COPIES, MISSING_CODE, Genotypes
 from .origins import Origin, with_origin
 from .sample_tables import NO_FAMILY, SampleTable
@@ -25,6 +25,7 @@ from .tables import PathLike, listed
 from .uncertain import CERTAINTY, UncertainCalls, Uncertainty
 
 NEARLY_CERTAIN = 0.99  # A genotype this probable is a hard call.
+_DOUBT = 0.1
 _SITES_PER_FRAME = 2**16
 
 
@@ -33,6 +34,21 @@ class Record(NamedTuple):
 
     dosages: Array = np.empty(0, np.float32)  # copies of A1; NaN or negative if unknown
     probabilities: Array = np.empty((0, 3), np.float32)  # of 0, 1, 2 copies; NaN or 0 if unknown
+    haploid: Array | bool = False  # whether the file gives each sample one allele
+
+    def confident_copies(self) -> Array:
+        """Each sample's copies of A1, with -1 if they are missing and NaN if they are in doubt."""
+        copies = np.full(max(len(self.dosages), len(self.probabilities)), -1.0)
+        if len(self.dosages):
+            nearest = np.where(self.dosages >= 0, self.dosages.round(), -1)
+            copies = np.where(
+                (nearest >= 0) & (abs(self.dosages - nearest) > _DOUBT), np.nan, nearest
+            )
+        if len(self.probabilities):
+            most = self.probabilities.max(axis=1)
+            likeliest = np.where(most >= 1 - _DOUBT, self.probabilities.argmax(axis=1), np.nan)
+            copies = np.where(most > 0, likeliest, copies)
+        return copies
 
 
 class Site(NamedTuple):
@@ -50,13 +66,21 @@ class Unconverted(NamedTuple):
     variants: pl.DataFrame  # with a column `multiallelic`
     samples: pl.DataFrame
     sex: Array
+    founders: Array
     traits: SampleTable
+    autosomes: int  # The file's header may have overruled the user.
 
-    def convert(self, rows: Array, eligible: Array) -> Genotypes:
-        """These rows, in this order. Only `eligible` samples keep their probabilities."""
+    def convert(
+        self, rows: Array, eligible: Array, records: Iterable[Record] | None = None
+    ) -> Genotypes:
+        """These rows, in this order. Only `eligible` samples keep their probabilities.
+
+        `records` are those of the rows, ascending, if the caller is reading the file already.
+        """
         ascending = np.sort(rows)
         read = partial(_converted, self.records, ascending, eligible)
-        genotypes = with_origin(read(), Origin(self.path, self.path.stat().st_size, read))
+        packed = read() if records is None else pack_records(records, eligible)
+        genotypes = with_origin(packed, Origin(self.path, self.path.stat().st_size, read))
         return genotypes.select_variants(np.searchsorted(ascending, rows))
 
 
@@ -64,6 +88,14 @@ def _converted(
     records: Callable[[Array], Iterator[Record]], rows: Array, eligible: Array
 ) -> Genotypes:
     return pack_records(records(rows), eligible)
+
+
+def haploid_probabilities(chances: Array, haploid: Array) -> Array:
+    """`Record.probabilities`, from the chance that each `haploid` sample's one allele is A1."""
+    probabilities = np.zeros((len(chances), 3), np.float32)
+    probabilities[haploid, 2] = np.minimum(chances[haploid], 1)
+    probabilities[haploid, 0] = 1 - probabilities[haploid, 2]
+    return probabilities
 
 
 def library(module: str, extra: str) -> Any:
@@ -118,8 +150,8 @@ def site_frame(sites: Iterable[Site], autosomes: int, path: Path) -> pl.DataFram
     return variants.with_columns(multiallelic=alleles.gather(variants["row"]) > 2)
 
 
-def named_samples(names: list[str], path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
-    """The samples, sexes and traits of a file that holds nothing but one ID for each."""
+def named_samples(names: list[str], path: Path) -> SampleFile:
+    """The samples of a file that holds nothing but one ID for each."""
     if not names:
         raise InputError(f"{path} has no samples.")
     samples = pl.DataFrame({"FID": NO_FAMILY, "IID": names})
@@ -127,7 +159,7 @@ def named_samples(names: list[str], path: Path) -> tuple[pl.DataFrame, Array, Sa
         repeated = listed(samples["IID"].filter(repeats).unique(maintain_order=True))
         raise InputError(f"{path} repeats the sample {repeated}. Give each its own ID.")
     traits = SampleTable(str(path), [], np.arange(len(names)), len(names))
-    return samples, np.full(len(names), UNKNOWN_SEX), traits
+    return SampleFile(samples, np.full(len(names), UNKNOWN_SEX), np.ones(len(names), bool), traits)
 
 
 def pack_records(records: Iterable[Record], eligible: Array) -> Genotypes:
@@ -149,8 +181,8 @@ def _pack_into(files: Sequence[IO[bytes]], records: Iterable[Record], eligible: 
     packed = np.empty((2, width), np.uint8)
     samples, chances = np.empty(count, np.uint32), np.empty((count, 2), np.uint16)
     starts, from_dosages = [0], []
-    for record in records:
-        found, from_dosage = _pack(*record, eligible, packed, samples, chances)
+    for dosages, probabilities, _ in records:
+        found, from_dosage = _pack(dosages, probabilities, eligible, packed, samples, chances)
         if found and not starts[-1]:  # Until now, the two matrices were the same.
             likeliest_file.seek(0)
             shutil.copyfileobj(likeliest_file, certain_file)

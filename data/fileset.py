@@ -15,7 +15,7 @@ from .sample_tables import NO_FAMILY, SampleTable, check_ids, id_name
 from .tables import Column, PathLike, read_fixed_columns, read_regular, read_rows
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
-_SEX_OF_WORD = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
+SEX_OF_WORD = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
 _FAM_COLUMNS = ("FID", "IID", "father", "mother", "sex")
 _BIM_COLUMNS = ("chromosome", "ID", "cM", "position", "A1", "A2")
 _BIM_TYPES = dict.fromkeys(_BIM_COLUMNS, pl.String) | {"cM": pl.Float64, "position": pl.Int64}
@@ -28,17 +28,28 @@ class Fileset(NamedTuple):
     variants: pl.DataFrame  # in map order; `effect_allele` is A1 and `file_id` the ID as written
     samples: pl.DataFrame  # FID and IID
     sex: Array
+    founders: Array  # whether each sample has no parent named
     traits: SampleTable  # the sixth and later columns of the .fam
+    autosomes: int
+
+
+class SampleFile(NamedTuple):
+    """What a .fam or its like says, in the order of a `Fileset`."""
+
+    samples: pl.DataFrame
+    sex: Array
+    founders: Array
+    traits: SampleTable
 
 
 def read_fileset(prefix: PathLike, autosomes: int) -> Fileset:
     bed, bim, fam = _paths(prefix)
-    samples, sex, traits = read_fam(fam)
-    variants = _read_bim(bim, autosomes)
-    _check_size(bed, len(samples), len(variants))
-    genotypes = Genotypes.whole(bed.resolve(), len(samples), len(variants))
+    described, variants = read_fam(fam), _read_bim(bim, autosomes)
+    sizes = len(described.samples), len(variants)
+    _check_size(bed, *sizes)
+    genotypes = Genotypes.whole(bed.resolve(), *sizes)
     _check_last_byte(genotypes, bed, fam)
-    return Fileset(genotypes, variants, samples, sex, traits)
+    return Fileset(genotypes, variants, *described, autosomes)
 
 
 def _paths(prefix: PathLike) -> list[Path]:
@@ -55,20 +66,20 @@ def _paths(prefix: PathLike) -> list[Path]:
     return paths
 
 
-def read_fam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+def read_fam(path: Path) -> SampleFile:
     rows = read_rows(path, separators="\t")
     trait_count = max(0, rows.usual_width() - len(_FAM_COLUMNS))
     names = [*_FAM_COLUMNS, *(f"PHENO{number + 1}" for number in range(trait_count))]
     if [id_name(cell) for cell in rows.cells[0][:2]] == ["FID", "IID"]:
         rows = rows.take(range(1, len(rows.cells)))
-    fid, iid, _, _, sex, *traits = rows.columns(names)
-    return described_samples([fid, iid], sex, traits)
+    fid, iid, father, mother, sex, *traits = rows.columns(names)
+    return described_samples([fid, iid], [father, mother], sex, traits)
 
 
 def described_samples(
-    ids: Sequence[Column], sex: Column | None, traits: list[Column]
-) -> tuple[pl.DataFrame, Array, SampleTable]:
-    """A fileset's samples, sexes and traits. `ids` are FID and IID, or IID alone."""
+    ids: Sequence[Column], parents: Sequence[Column], sex: Column | None, traits: list[Column]
+) -> SampleFile:
+    """`ids` are FID and IID, or IID alone."""
     check_ids(ids)
     count = len(ids[0].cells)
     families = ids[0].cells if len(ids) == 2 else [NO_FAMILY] * count
@@ -76,8 +87,12 @@ def described_samples(
     sexes = np.full(count, UNKNOWN_SEX)
     if sex:
         words = sex.words().str.strip_suffix(".0")  # as pandas writes a column that has a gap
-        sexes[:] = [_SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words]
-    return samples, sexes, SampleTable(ids[0].source, traits, np.arange(count), count)
+        sexes[:] = [SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words]
+    founders = np.ones(count, bool)
+    for parent in parents:
+        founders &= parent.words().fill_null("0").is_in(["0", "0.0", "-9"]).to_numpy()
+    table = SampleTable(ids[0].source, traits, np.arange(count), count)
+    return SampleFile(samples, sexes, founders, table)
 
 
 def _read_bim(path: Path, autosomes: int) -> pl.DataFrame:

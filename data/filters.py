@@ -3,13 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from .compiled import Array
 from .errors import InputError
-from .fileset import MALE
-from .genotypes import Genotypes
-from .hardy_weinberg import hardy_weinberg_p
+from .variant_statistics import VariantStatistics
 
 
 @dataclass
@@ -54,44 +51,27 @@ class Filters:
             if not 0 <= value <= most:
                 raise InputError(f"{flag} must be between 0 and {most}, but is {value}.")
 
-    def apply(self, tally: Tally, counts: Array, expected: Array) -> None:
-        """Leave variants out by missingness, variation and frequency. See `expected_counts`."""
-        none, one, two, missing = by_class = counts.T.astype(np.int32, order="C")  # for speed
-        samples = int(counts[0].sum())
-        called = samples - missing
+    def apply(self, tally: Tally, calls: VariantStatistics) -> None:
+        """Leave variants out. The thresholds count the samples that plink2 counts."""
+        none, one, two, missing = calls.counts.T.astype(np.int32, order="C")  # for speed
+        called = calls.genotypes.sample_count - missing
         if not self.keep_uninformative:
             tally.leave_out(called == 0, "with no calls")
         tally.leave_out(
-            missing / samples > self.max_missing,
+            calls.missing_shares() > self.max_missing,
             f"with more than {self.max_missing:g} of calls missing (--geno)",
         )
         if not self.keep_uninformative:
             tally.leave_out(
                 (none == called) | (one == called) | (two == called), "with no variation"
             )
-        none, one, two, _ = by_class if expected is counts else expected.T
-        minor = one + 2 * np.minimum(none, two)
-        tally.leave_out(
-            minor / np.maximum(2 * called, 1) < self.min_frequency,
-            f"with a minor allele frequency below {self.min_frequency:g} (--maf)",
-        )
-
-    def apply_hardy_weinberg(
-        self,
-        tally: Tally,
-        genotypes: Genotypes,
-        counts: Array,
-        chromosomes: pl.Series,
-        sex: Array,
-        threads: int | None,
-    ) -> None:
-        """Only diploid calls are tested: males are ignored on X, and Y and MT always pass."""
-        if self.min_hwe_p == 0:
-            return
-        diploid = counts * (tally.kept & ~chromosomes.is_in(["Y", "MT"]).to_numpy())[:, None]
-        on_x = (chromosomes == "X").to_numpy()
-        diploid[on_x] = genotypes.select_variants(on_x).select_samples(sex != MALE).counts(threads)
-        tally.leave_out(
-            hardy_weinberg_p(diploid, threads) < self.min_hwe_p,
-            f"with a Hardy-Weinberg p-value below {self.min_hwe_p:g} (--hwe)",
-        )
+        if self.min_frequency:
+            tally.leave_out(
+                calls.minor_frequencies() < self.min_frequency,
+                f"with a minor allele frequency below {self.min_frequency:g} (--maf)",
+            )
+        if self.min_hwe_p:
+            tally.leave_out(
+                calls.hardy_weinberg_p(tally.kept) < self.min_hwe_p,
+                f"with a Hardy-Weinberg p-value below {self.min_hwe_p:g} (--hwe)",
+            )

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .chromosomes import NOT_AUTOSOMAL
 from .cohort import Cohort
 from .compiled import Array, map_blocks
 
 MOST_MARKERS, _LEAST_FREQUENCY = 20_000, 0.01
-_NOT_AUTOSOMAL = ("X", "Y", "XY", "MT")
 _CANDIDATES_PER_MARKER = 16
 _BLOCK_ENTRIES, _STRIPE = 2**22, 256
 
@@ -37,7 +37,7 @@ def choose_markers(
     counts = cohort.counts[candidates]
     varies = counts[:, :3].max(axis=1) < counts[:, :3].sum(axis=1)
     candidates = candidates[varies & (mean_copies(cohort, candidates) >= 2 * least_frequency)]
-    other = cohort.variants["chromosome"].gather(candidates).is_in(_NOT_AUTOSOMAL).to_numpy()
+    other = cohort.variants["chromosome"].gather(candidates).is_in(NOT_AUTOSOMAL).to_numpy()
     return thinned(candidates if other.all() else candidates[~other], most)
 
 

@@ -8,11 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from .chromosomes import declared_autosomes
 from .compiled import Array
-from .conversion import Record, Site, Unconverted, existing_file, library, reading, site_frame
+from .conversion import (
+    Record,
+    Site,
+    Unconverted,
+    existing_file,
+    haploid_probabilities,
+    library,
+    reading,
+    site_frame,
+)
 from .errors import InputError
-from .fileset import described_samples, read_fam
-from .sample_tables import SampleTable, id_name, split_ids
+from .fileset import MALE, SampleFile, described_samples, read_fam
+from .sample_tables import id_name, split_ids
 from .tables import PathLike, read_rows
 
 _NOT_TRAITS = ("SID", "PAT", "MAT", "SEX")
@@ -21,11 +31,17 @@ _NOT_TRAITS = ("SID", "PAT", "MAT", "SEX")
 def open_pgen(prefix: PathLike, autosomes: int) -> Unconverted:
     pgenlib = library("pgenlib", "pgen")
     pgen, pvar, psam = _paths(prefix)
-    samples, sex, traits = _read_psam(psam)
+    described = _read_psam(psam)
     with reading(pvar, "a .pvar"), pgenlib.PvarReader(os.fsencode(pvar)) as sites:
+        autosomes = declared_autosomes(_header(pvar), autosomes)
         variants = site_frame(_sites(sites), autosomes, pvar)
         offsets = sites.get_allele_idx_offsets() if sites.get_max_allele_ct() > 2 else None
-    sizes = len(samples), len(variants)  # `records` outlives their tables.
+    sizes = len(described.samples), len(variants)  # `records` outlives their tables.
+    on_x, single = (
+        set(variants["row"].filter(variants["chromosome"].is_in(names)))
+        for names in (["X"], ["Y", "MT"])
+    )
+    males = described.sex == MALE
 
     def records(rows: Array) -> Iterator[Record]:
         dosages = np.empty(sizes[0], np.float32)
@@ -35,9 +51,18 @@ def open_pgen(prefix: PathLike, autosomes: int) -> Unconverted:
         ):
             for row in rows:
                 reader.read_dosages(row, dosages)
-                yield Record(dosages)
+                if row in single or row in on_x:
+                    yield _partly_haploid(dosages, males | (row in single))
+                else:
+                    yield Record(dosages)
 
-    return Unconverted(pgen, records, variants, samples, sex, traits)
+    return Unconverted(pgen, records, variants, *described, autosomes)
+
+
+def _partly_haploid(dosages: Array, haploid: Array) -> Record:
+    """PLINK doubles a haploid dosage. A call of exactly 1 is heterozygous, as in a .bed."""
+    doubled = haploid & (dosages >= 0) & (dosages != 1)
+    return Record(dosages, haploid_probabilities(dosages / 2, doubled))
 
 
 def _paths(prefix: PathLike) -> list[Path]:
@@ -50,6 +75,12 @@ def _paths(prefix: PathLike) -> list[Path]:
     return [existing_file(f"{stem}.{suffix}", advice) for suffix in suffixes]
 
 
+def _header(pvar: Path) -> pl.Series:
+    """pgenlib does not give it. plink2 writes `##chrSet` last, after a line for each contig."""
+    lines = pl.scan_lines(pvar, name="line", glob=False)
+    return lines.filter(pl.col("line").str.starts_with("##")).collect(engine="streaming")["line"]
+
+
 def _sites(pvar: Any) -> Iterator[Site]:
     for row in range(pvar.get_variant_ct()):
         alleles = [pvar.get_allele_code(row, at).decode() for at in range(pvar.get_allele_ct(row))]
@@ -57,7 +88,7 @@ def _sites(pvar: Any) -> Iterator[Site]:
         yield Site(chromosome, pvar.get_variant_pos(row), name, alleles)
 
 
-def _read_psam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
+def _read_psam(path: Path) -> SampleFile:
     rows = read_rows(path, separators="\t")
     headers = [at for at, row in enumerate(rows.cells) if id_name(row[0]) in ("FID", "IID")]
     if not headers:
@@ -68,4 +99,5 @@ def _read_psam(path: Path) -> tuple[pl.DataFrame, Array, SampleTable]:
         raise InputError(f"{path} has no IID column. Begin its header with #IID, or #FID IID.")
     sex = next((column for column in others if id_name(column.name) == "SEX"), None)
     traits = [column for column in others if id_name(column.name) not in _NOT_TRAITS]
-    return described_samples(ids, sex, traits)
+    parents = [column for column in others if id_name(column.name) in ("PAT", "MAT")]
+    return described_samples(ids, parents, sex, traits)

@@ -16,6 +16,7 @@ from .fileset import Fileset, read_fileset
 from .filters import Filters, Tally
 from .frames import TableLike, sample_table
 from .sample_tables import Names, SampleTable, as_names
+from .sex import find_sexes, sex_probe
 from .tables import PathLike, listed, read_text
 from .traits import Coding, Ordinal, Trait, parse_covariates, parse_trait
 
@@ -100,6 +101,7 @@ def read_plink_traits(
     if covar is None and (covar_names is not None or coding.categorical):
         raise InputError("Covariates are named, but there is no table of them. Give --covar.")
     fileset = prefix(autosomes) if callable(prefix) else read_fileset(prefix, autosomes)
+    autosomes = fileset.autosomes
     tables = _sample_tables(fileset.samples, keep, pheno, covar)
 
     parsed = _traits(fileset.traits, tables.get("--pheno"), traits, coding)
@@ -110,15 +112,20 @@ def read_plink_traits(
     eligible, sample_notes = _eligible_samples(tables, len(fileset.samples))
     chosen, variant_notes = _chosen_variants(fileset.variants, chromosomes, extract, autosomes)
     variants = fileset.variants.filter(chosen.kept)
+    rows, probe = variants["row"].to_numpy(), sex_probe(fileset, variants["chromosome"])
     if isinstance(fileset, Fileset):
-        genotypes = fileset.genotypes.select_variants(variants["row"].to_numpy())
+        genotypes = fileset.genotypes.select_variants(rows)
     else:
-        genotypes = fileset.convert(variants["row"].to_numpy(), eligible.kept)
+        records = probe.passing(fileset, rows) if probe else None
+        genotypes = fileset.convert(rows, eligible.kept, records)
+    sex, sexing = find_sexes(fileset, probe, covariates)
     study = Study(
         genotypes=genotypes,
         variants=variants,
         samples=fileset.samples,
-        sex=fileset.sex,
+        sex=sex,
+        sexing=sexing,
+        founders=fileset.founders,
         covariates=covariates,
         filters=filters,
         eligible=eligible,

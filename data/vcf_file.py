@@ -1,18 +1,22 @@
 """VCF and BCF, through cyvcf2. Each call comes from GP, or else from DS, or else from GT."""
 
+import gzip
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from .chromosomes import NOT_AUTOSOMAL, chromosome_name, declared_autosomes
 from .compiled import Array
 from .conversion import (
     Record,
     Site,
     Unconverted,
     existing_file,
+    haploid_probabilities,
     library,
     named_samples,
     reading,
@@ -32,6 +36,7 @@ def open_vcf(file: PathLike, autosomes: int) -> Unconverted:
         with closing(cyvcf2.VCF(str(path))) as reader:
             names = reader.samples
         described = named_samples(names, path)
+        autosomes = declared_autosomes(_header(path), autosomes)
         with closing(cyvcf2.VCF(str(path), samples=[])) as reader:
             sites = (_site(line, path) for line in reader)
             variants = site_frame(sites, autosomes, path)
@@ -43,9 +48,17 @@ def open_vcf(file: PathLike, autosomes: int) -> Unconverted:
         with reading(path, "VCF or BCF"), closing(cyvcf2.VCF(str(path))) as reader:
             for is_wanted, line in zip(wanted, reader, strict=True):
                 if is_wanted:
-                    yield _Line(line, path, names).record()
+                    yield _Line(line, path, names, autosomes).record()
 
-    return Unconverted(path, records, variants, *described)
+    return Unconverted(path, records, variants, *described, autosomes)
+
+
+def _header(path: Path) -> list[str]:
+    """As it is written, since htslib drops plink2's `##chrSet` line."""
+    with path.open("rb") as file:
+        opener = gzip.open if file.read(2) == b"\x1f\x8b" else open
+    with opener(path, "rt", encoding="latin-1") as text:
+        return list(takewhile(lambda line: not line.startswith("#CHROM"), text))
 
 
 def _site(line: Any, path: Path) -> Site:
@@ -58,45 +71,57 @@ def _site(line: Any, path: Path) -> Site:
 class _Line:
     """One variant, with what a message needs to point at one of its calls."""
 
-    def __init__(self, variant: Any, path: Path, names: list[str]) -> None:
-        self.variant, self.names = variant, names
+    def __init__(self, variant: Any, path: Path, names: list[str], autosomes: int) -> None:
+        self.variant, self.names, self.autosomes = variant, names, autosomes
         self.place = f"{path}, variant {variant.CHROM}:{variant.POS}"
 
     def record(self) -> Record:
         fields = self.variant.FORMAT
         if not {"GT", "DS", "GP"}.intersection(fields):
             raise InputError(f"{self.place} has none of the fields GT, DS and GP. Call genotypes.")
-        dosages, haploid = np.full(len(self.names), np.nan, np.float32), np.False_
+        dosages = np.full(len(self.names), np.nan, np.float32)
+        single = np.zeros(len(self.names), bool)
         if "GT" in fields:
-            dosages, haploid = self._hard_calls()
+            dosages, single = self._hard_calls()
+        haploid = single & ~np.isnan(dosages)
         if not self.variant.ALT or not {"DS", "GP"}.intersection(fields):
-            return Record(dosages)
+            return Record(dosages, haploid=haploid)
         probabilities = np.zeros((len(dosages), 3), np.float32)
         if "DS" in fields:
             given = self._dosages(haploid)
+            if self._dots_are_haploid(single, np.isnan(dosages), given):
+                haploid |= single & ~np.isnan(given)
             dosages = np.where(np.isnan(given), dosages, given)
-            # One allele's dosage is its probability.
-            chances = np.minimum(given[single := haploid & ~np.isnan(given)], 1)
-            probabilities[single, 0], probabilities[single, 2] = 1 - chances, chances
+            probabilities = haploid_probabilities(given, haploid & ~np.isnan(given))
         if "GP" in fields:
             given = self._probabilities()
             np.copyto(probabilities, given, where=given.sum(axis=1, keepdims=True) > 0)
-        return Record(dosages, probabilities)
+        return Record(dosages, probabilities, haploid)
 
-    def _hard_calls(self) -> tuple[Array, Any]:
-        """Copies of ALT, and who is haploid. Those count 0 or 2, as in PLINK."""
+    def _hard_calls(self) -> tuple[Array, Array]:
+        """Copies of ALT, and whose GT has a single allele. Those count 0 or 2, as in PLINK."""
         alleles = self.variant.genotype.array()[:, :-1]  # The last column is the phase.
         if alleles.shape[1] > 2:
             self._refuse(alleles[:, 2] != _NO_ALLELE, "GT has more than two alleles.")
         first, last = alleles[:, 0], alleles[:, -1]
-        haploid = ((last == _NO_ALLELE) | (alleles.shape[1] == 1)) & (first >= 0)
-        second = np.where(haploid, first, last)
+        single = (last == _NO_ALLELE) | (alleles.shape[1] == 1)
+        second = np.where(single, first, last)
         too_high = np.maximum(first, second) > len(self.variant.ALT)
         self._refuse(too_high, "GT names an allele that ALT does not list.")
         copies = np.where(np.minimum(first, second) < 0, np.nan, first + second)
-        return copies.astype(np.float32), haploid
+        return copies.astype(np.float32), single
 
-    def _dosages(self, haploid: Any) -> Array:
+    def _dots_are_haploid(self, single: Array, missing: Array, dosages: Array) -> bool:
+        """plink2 writes a missing haploid GT as `.`, but some programs write any missing GT so."""
+        dots = single & missing
+        if not dots.any() or (dosages[dots] > 1 + _ROUNDING).any():
+            return False
+        if (single & ~missing).any():
+            return True
+        shows_ploidy = single.all() or bool((missing & ~single).any())
+        return shows_ploidy and chromosome_name(self.variant.CHROM, self.autosomes) in NOT_AUTOSOMAL
+
+    def _dosages(self, haploid: Array) -> Array:
         dosages = self._numbers("DS", widths=(1,))[:, 0]
         outside = (dosages < 0) | (dosages > 2 - haploid + _ROUNDING)
         self._refuse(outside, "DS must be from 0 to 2, or to 1 if GT is haploid.")

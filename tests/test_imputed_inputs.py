@@ -113,7 +113,7 @@ def test_what_plink_exports_is_read_as_its_bed(study):
         cohort = bl.read_vcf(f"{out}.{suffix}", pheno=pheno)  # Its IDs are FID_IID.
         np.testing.assert_array_equal(all_copies(cohort), all_copies(expected))
         np.testing.assert_array_equal(cohort.trait, expected.trait)
-        assert any("no sex" in note for note in cohort.notes)
+        np.testing.assert_array_equal(cohort.covariates, expected.covariates)
 
 
 def test_probabilities_are_kept(study, pheno):

@@ -141,8 +141,6 @@ def test_sex_is_a_covariate_once_if_x_is_analysed(study):
     assert study.read(chromosomes=1).covariate_names == ()
     study.copies[0, 11] = 1
     assert "1 calls of males on X are heterozygous" in study.read().notes[0]
-    set_column(study.fam, 4, [0] * 42)
-    assert "no sex is given" in study.read().notes[0]
 
 
 def test_an_empty_map_keeps_the_files_order(study):
