@@ -37,11 +37,12 @@ def compare_command(
     if len(set(names)) < len(names):
         names = [str(folder) for folder in folders]
     results = dict(zip(names, map(load, folders), strict=True))
-    with run.folder(*FILES) as folder, logging_to(run.out, "compare"):
+    with run.folder(FILES, model or ()) as folder, logging_to(run.out, "compare"):
         models = models_from_files(results, model, run.threads) if model else None
         comparison = compare_priors(
             results, models=models, seed=run.seed, threads=run.threads, scheduler=scheduler
         )
-        write_comparison(comparison, folder)
-        folder.write_text("report.html", page_of(comparison).html())
+        with folder.staging():
+            write_comparison(comparison, folder)
+            folder.write_report("report.html", page_of(comparison).html())
         conclude([repr(comparison), f"Results are in {run.out}."])

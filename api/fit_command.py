@@ -110,15 +110,17 @@ def fit_command(
     from .closing import closing_lines
     from .fitting import fit
     from .model_file import read_model
-    from .resuming import folder_and_checkpoint, mark_reported
+    from .resuming import files_of_fit, folder_and_checkpoint
     from .sampling import check_chains
     from .storage import write_result
 
     check_chains(chains, draws)
     given = {"annotations": annotations, "model": model} | changed(cross)
     files = for_json({name: value for name, value in given.items() if value is not None})
-    folder, checkpoint = folder_and_checkpoint(run.out, run.overwrite, draws)
-    with folder, logging_to(run.out, "fit"), client_of(scheduler) as client:
+    writes = files_of_fit(bool(cross.cross), report)
+    inputs = [*vars(data).values(), *given.values(), genes]
+    held = folder_and_checkpoint(run.out, run.overwrite, draws, writes, inputs)
+    with held as (folder, checkpoint), logging_to(run.out, "fit"), client_of(scheduler) as client:
         cohort = cross.read(data) if cross.cross else data.cohort(run.threads)
         tell(cohort.log_lines())
         result = fit(
@@ -141,11 +143,11 @@ def fit_command(
         add_to_summary(result, inputs=data.as_dict() | files)
         with folder.staging():
             write_result(result, folder)
-            mark_reported(folder)
             if report:
                 from .reporting import page_of
 
-                folder.write_text("report.html", page_of(result).html())
+                folder.write_report("report.html", page_of(result).html())
+        checkpoint.mark_reported()
         conclude([*closing_lines(result), f"Results are in {run.out}."])
     if summary(result)["settings"]["timed_out"]:
         raise typer.Exit(NOT_CONVERGED)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .data.errors import InputError
+from .data.sizes import MOST_COVARIATES, MOST_SAMPLES, MOST_VARIANTS
 
 if TYPE_CHECKING:
     from .data.cohort import Cohort
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
 MOST_SLOTS = 4096
 MOST_THREADS = 1024
 MOST_STORED_DRAWS, MOST_STORED_BYTES = 10_000_000, 2_000_000_000
-MOST_SAMPLES, MOST_VARIANTS, MOST_COVARIATES = 1_000_000, 50_000_000, 1000
 MOST_SPREAD = 1e60  # The variance of a variance is a fourth power, which must stay finite.
 # The least and the most of each setting. Where both are integers, it must be one.
 RANGES: dict[str, tuple[float, float]] = {

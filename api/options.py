@@ -6,7 +6,7 @@ gives it a flag for each field. Nothing heavy is imported here, so that `--help`
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -78,11 +78,14 @@ class RunOptions:
     def __post_init__(self) -> None:
         check_settings(vars(self))
 
-    def folder(self, *results: str) -> "ResultFolder":
-        """The output folder, for a `with` block. `results` are the command's files, or globs."""
-        from .output import ResultFolder
+    def folder(
+        self, results: Sequence[str], inputs: Iterable[object], writes: Sequence[str] | None = None
+    ) -> "ResultFolder":
+        """The output folder of a command that keeps a log, for a `with` block."""
+        from .output import ResultFolder, check_log
 
-        return ResultFolder(self.out, results, overwrite=self.overwrite)
+        check_log(self.out)
+        return ResultFolder(self.out, results, self.overwrite, writes=writes, inputs=inputs)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

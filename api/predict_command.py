@@ -38,7 +38,7 @@ def predict_command(
     ] = MAX_ABSENT,
 ) -> None:
     """Predict new samples' traits, with intervals, and export the weights."""
-    from .predicting import predict, prediction_folder
+    from .predicting import FILES, predict
     from .storage import load
 
     result = load(fitted)
@@ -49,7 +49,7 @@ def predict_command(
         "sample": sample,
         "covar": covar,
     }
-    with prediction_folder(run.out, run.overwrite) as folder, logging_to(run.out, "predict"):
+    with run.folder(FILES, files.values()) as folder, logging_to(run.out, "predict"):
         found = predict(
             result,
             bfile,

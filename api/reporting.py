@@ -7,12 +7,29 @@ from .analysis.report.page import Page
 from .analysis.report.scan import scan_page
 from .analysis.scan.findings import Digest, ScanFindings
 from .data.errors import InputError
+from .data.held_folder import HeldFolder
+from .data.ownership import is_sealed, sealed
 from .scanning import ScanResult
 
 
 def report(result: Any, path: str | Path) -> None:
-    """Write the result of `fit`, `scan` or `compare_priors` as one HTML page that works offline."""
-    Path(path).write_text(page_of(result).html(), encoding="utf-8")
+    """Write the result of `fit`, `scan` or `compare_priors` as one HTML page that works offline.
+
+    It replaces an earlier report that has not been edited, and no other file.
+    """
+    page, target = page_of(result), Path(path).resolve()
+    if target.exists() and not (target.is_file() and _is_replaceable(target)):
+        raise InputError(
+            f"{path} is not a report as bayesloci wrote it, so it is not replaced. Move it away, "
+            "or choose another path."
+        )
+    with HeldFolder(target.parent, target.name) as folder, folder.scratch() as scratch:
+        (scratch / target.name).write_bytes(sealed(page.html()))
+        folder.move_in(scratch / target.name, target.name)
+
+
+def _is_replaceable(file: Path) -> bool:
+    return not file.stat().st_size or is_sealed(file)
 
 
 def page_of(result: Any) -> Page:

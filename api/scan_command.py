@@ -15,8 +15,6 @@ from .spreading import client_of
 if TYPE_CHECKING:
     from .models.scan_prior import ScanPrior
 
-_FILES = ("scan.tsv", "summary.json", "permutations.tsv", "report.html")
-
 
 def _flag(metavar: str | None, text: str, *names: str) -> Any:
     return typer.Option(*names, help=text, metavar=metavar, rich_help_panel="Prior")
@@ -83,12 +81,16 @@ def scan_command(
     """Compare five genetic models with the null at each variant, for one trait or many."""
     # Unless told before its import, polars holds on to the memory that reading the variants freed.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "muzzy_decay_ms:0")
-    from .scan_output import closing_lines, write_scans
+    from .scan_output import FILES, closing_lines, write_scans
     from .scanning import ScanSettings
 
     settings = ScanSettings(prior.prior(), min_genotype_count, permutations, run.seed, run.threads)
-    files = (*_FILES, *(f"trait-*/{name}" for name in _FILES))
-    with run.folder(*files) as folder, logging_to(run.out, "scan"), client_of(scheduler) as client:
+    with (
+        # The traits decide where the files go, so `write_scans` names them.
+        run.folder(FILES, vars(data).values(), writes=()) as folder,
+        logging_to(run.out, "scan"),
+        client_of(scheduler) as client,
+    ):
         cohorts = data.cohorts(run.threads, keep_uninformative=True)
         for cohort in cohorts:
             tell(cohort.log_lines())

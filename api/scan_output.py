@@ -15,12 +15,16 @@ from .analysis.scan.findings import Digest, ScanFindings
 from .analysis.scan.summary import background_sentence
 from .analysis.scan.table import Rows
 from .data.cohort import Cohort
+from .data.held_folder import flush_to_disk
+from .data.ownership import new_digest
 from .data_options import DataOptions
-from .output import ResultFolder, flush_to_disk
+from .output import ResultFolder
 from .scanning import ScanSettings, stream_scan
 from .spreading import Scheduler
 from .tsv import Leading, formatted, header
 
+_OF_A_TRAIT = ("scan.tsv", "summary.json", "permutations.tsv", "report.html")
+FILES = (*_OF_A_TRAIT, *(f"trait-*/{name}" for name in _OF_A_TRAIT))
 _SHOWN_VARIANTS = 5
 _WAITING_WRITES = 4
 
@@ -36,6 +40,9 @@ def write_scans(
     """Scan into `folder`, or into a folder in it for each of several traits. Return summaries."""
     places = [Path(f"trait-{quote(cohort.trait_name, safe='')}") for cohort in cohorts]
     places = places if len(cohorts) > 1 else [Path()]
+    optional = {"permutations.tsv": settings.permutations, "report.html": report}
+    names = [name for name in _OF_A_TRAIT if optional.get(name, True)]
+    folder.expect((place / name).as_posix() for place in places for name in names)
     digests: list[list[Digest]] = [[] for _ in cohorts]
     with (
         folder.staging() as scratch,
@@ -54,13 +61,15 @@ def write_scans(
                 folder.write_table(str(place / "permutations.tsv"), null.table())
             record = summary | {"inputs": data.as_dict(), "versions": versions}
             folder.write_json(str(place / "summary.json"), record)
+    for path, digest in tables.digests.items():
+        folder.note_digest(path, digest.hexdigest())
     summaries = [summary for summary, _ in outcomes]
     if report:
         from .analysis.report.scan import scan_page
 
         for place, cohort, summary, blocks in zip(places, cohorts, summaries, digests, strict=True):
             page = scan_page(ScanFindings(cohort, summary, blocks))
-            folder.write_text(str(place / "report.html"), page.html())
+            folder.write_report(str(place / "report.html"), page.html())
             gc.collect()  # Figures hold cycles, and the command collects only seldom.
     return summaries
 
@@ -74,6 +83,7 @@ class _Tables:
         self._writer, self._saver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._writes: deque[Future[None]] = deque()
         self._saves: dict[Path, Future[None]] = {}
+        self.digests: dict[Path, Any] = {}
         for folder in folders:
             folder.mkdir(exist_ok=True)
 
@@ -91,10 +101,11 @@ class _Tables:
         if rows.variants is not self._variants:
             self._variants, self._leading = rows.variants, Leading.of(rows.variants)
         path = self._folders[position] / "scan.tsv"
-        if not path.exists():
-            path.write_bytes(header([*rows.variants.columns, *rows.scores.columns]))
+        if path not in self.digests:
+            self.digests[path] = new_digest()
+            self._write(path, header([*rows.variants.columns, *rows.scores.columns]))
         for part in formatted(rows.scores, self._leading, self._threads):
-            self._writes.append(self._writer.submit(_append_bytes, path, part))
+            self._writes.append(self._writer.submit(self._write, path, part))
             if len(self._writes) > _WAITING_WRITES:
                 self._writes.popleft().result()
         if earlier := self._saves.get(path):
@@ -103,10 +114,10 @@ class _Tables:
             earlier.result()  # The system reports a failed write only once.
         self._saves[path] = self._saver.submit(flush_to_disk, path)
 
-
-def _append_bytes(path: Path, part: Any) -> None:
-    with path.open("ab") as file:
-        file.write(part)
+    def _write(self, path: Path, part: Any) -> None:
+        self.digests[path].update(part)
+        with path.open("ab") as file:
+            file.write(part)
 
 
 def closing_lines(summary: dict[str, Any]) -> list[str]:

@@ -9,7 +9,6 @@ from .data.errors import InputError, check_rules
 from .options import RunOptions, changed, comma_list, flag
 
 _STEM = "cohort"
-_FILES = [f"{_STEM}.{suffix}" for suffix in ("bed", "bim", "fam", "pheno", "covar", "truth.tsv")]
 _CROSS, _CROSS_TRUTH = "cross.csv", "cross.truth.tsv"
 _MOST_EFFECTS = 1000
 
@@ -79,18 +78,18 @@ def _refuse_flags(design: CohortDesign | CrossDesign, problem: str) -> None:
 def _cohort(run: RunOptions, design: CohortDesign, **shared: Any) -> None:
     from .data.simulate import simulate
 
-    with run.folder(*_FILES) as folder, folder.staging() as scratch:
-        simulate(
-            variants=design.variants,
-            types=comma_list(design.types.upper()) or (),
-            effects=design.effects.lower(),
-            covariates=design.covariates,
-            seed=run.seed,
-            prefix=scratch / _STEM,
-            threads=run.threads,
-            **shared,
-        )
     prefix = run.out / _STEM
+    simulate(
+        variants=design.variants,
+        types=comma_list(design.types.upper()) or (),
+        effects=design.effects.lower(),
+        covariates=design.covariates,
+        seed=run.seed,
+        prefix=prefix,
+        overwrite=run.overwrite,
+        threads=run.threads,
+        **shared,
+    )
     echo(
         f"Simulated {shared['samples']:,} samples and {design.variants:,} variants, "
         f"of which {shared['loci']:,} are causal."
@@ -114,18 +113,17 @@ def _cross(run: RunOptions, design: CrossDesign, kind: str, **shared: Any) -> No
     count = design.markers or design.chromosomes * (round(design.length / 10) + 1)
     markers = even_map(design.chromosomes, count, design.length)
     effects = random_effects(markers, loci, design.pairs, design.environments, run.seed)
-    with run.folder(_CROSS, _CROSS_TRUTH) as folder, folder.staging() as scratch:
-        simulation = simulate_cross(
-            kind,
-            effects=effects,
-            markers=markers,
-            environments=design.environments,
-            step=0,
-            seed=run.seed,
-            path=scratch / _CROSS,
-            **shared,
-        )
-        simulation.truth.write_csv(scratch / _CROSS_TRUTH, separator="\t", null_value="NA")
+    simulation = simulate_cross(
+        kind,
+        effects=effects,
+        markers=markers,
+        environments=design.environments,
+        step=0,
+        seed=run.seed,
+        path=run.out / _CROSS,
+        overwrite=run.overwrite,
+        **shared,
+    )
     names = ",".join(simulation.cross.environment_names)
     echo(
         f"Simulated {shared['samples']:,} samples, {count:,} markers and {len(effects):,} effects."

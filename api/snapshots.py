@@ -17,6 +17,21 @@ SUFFIX = ".part"
 _OWN_FILE_BYTES = 2**16
 
 
+def is_intact(file: Path) -> bool:
+    """Whether a file's name is its content's hash, which also shows that a `Writer` wrote it."""
+    return file.is_file() and _name_of(file.read_bytes()) == file.name
+
+
+def _name_of(content: Any) -> str:
+    return xxh3_128_hexdigest(content) + SUFFIX
+
+
+def write_private(file: Path, content: Any) -> None:
+    """Write a new file that only its owner can read."""
+    file.touch(0o600)
+    file.write_bytes(content)
+
+
 def _fields_of(kind: type) -> list[str] | None:
     """The fields of a dataclass or NamedTuple."""
     if is_dataclass(kind):
@@ -45,9 +60,9 @@ class Writer:
         return self._keep(json.dumps(self._encoded(value)).encode())
 
     def _keep(self, content: Any) -> str:
-        name = xxh3_128_hexdigest(content) + SUFFIX
-        if not (self._folder / name).exists():
-            (self._scratch / name).write_bytes(content)
+        name = _name_of(content)
+        if not is_intact(self._folder / name):
+            write_private(self._scratch / name, content)
         self.names.append(name)
         return name
 
@@ -84,7 +99,7 @@ class Reader:
 
     def _content(self, name: str) -> bytes:
         content = (self._folder / name).read_bytes()
-        if xxh3_128_hexdigest(content) + SUFFIX != name:
+        if _name_of(content) != name:
             raise ValueError(f"{name} has been altered")
         return content
 

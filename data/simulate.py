@@ -1,6 +1,7 @@
 """Simulated cohorts whose causal loci are known."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,14 +16,19 @@ from .fileset import FEMALE, MALE
 from .filters import Filters, Tally
 from .genotypes import BED_HEADER, Genotypes
 from .haplotypes import chromosome_blocks, hide_calls
+from .owned_folder import OwnedFolder
+from .room import check_disk, check_memory
+from .sizes import MOST_COVARIATES, MOST_SAMPLES, MOST_VARIANTS
 from .tables import PathLike
 from .traits import Covariate, Trait
 
 _CODINGS = {"A": (0, 1, 2), "D": (0, 1, 1), "R": (0, 0, 1), "H": (0, 1, 0)}
 _EFFECTS = ("normal", "laplace")
+_SUFFIXES = ("bed", "bim", "fam", "pheno", "covar", "truth.tsv")
 _AUTOSOMES, _LEAST_PER_CHROMOSOME = 22, 1000
 _MEAN_SPACING, _BASES_PER_CM = 5000, 1e6
 _LEAST_CAUSAL_FREQUENCY, _LEAST_HOMOZYGOTES = 0.05, 5
+_ROW_BYTES, _CELL_BYTES = 300, 16  # of memory, for a sample or a variant, and for a value
 _COVARIATE_SHARE = 0.1  # of the variance that the loci leave
 
 
@@ -52,6 +58,7 @@ def simulate(
     covariates: int = 0,
     seed: int = 0,
     prefix: PathLike | None = None,
+    overwrite: bool = True,
     threads: int | None = None,
 ) -> Simulation:
     """Simulate unrelated samples with linkage disequilibrium, and a trait of variance 1.
@@ -65,31 +72,55 @@ def simulate(
         covariates: How many standard normal covariates affect the trait.
         prefix: Write `.bed`, `.bim`, `.fam`, `.pheno`, `.covar` and `.truth.tsv` files here.
             The calls then go to disk in blocks, and are never all in memory.
+        overwrite: Replace an earlier simulation at `prefix`. No other file is ever replaced.
     """
     _check_settings(
         samples, variants, loci, heritability, types, effects, missing, covariates, seed
     )
+    place = None if prefix is None else Path(f"{prefix}.bed").absolute()
+    _check_room(samples, variants, loci + covariates, place)
     random = np.random.default_rng(seed)
-    sizes = _chromosome_sizes(variants)
-    table = _variant_table(sizes, random)
-    sex = random.choice([MALE, FEMALE], samples)
-    bed = None if prefix is None else Path(f"{prefix}.bed").resolve()
-    blocks = (block for size in sizes for block in chromosome_blocks(samples, size, random))
-    packed = _store(blocks, (variants, -(-samples // 4)), bed)
-    genotypes = Genotypes.whole(bed or packed, samples, variants)
+    with _staged(place, covariates, overwrite) as bed:
+        sizes = _chromosome_sizes(variants)
+        table = _variant_table(sizes, random)
+        sex = random.choice([MALE, FEMALE], samples)
+        blocks = (block for size in sizes for block in chromosome_blocks(samples, size, random))
+        packed = _store(blocks, (variants, -(-samples // 4)), bed)
+        genotypes = Genotypes.whole(bed or packed, samples, variants)
 
-    kinds = [types[locus % len(types)] for locus in range(loci)]
-    causal = _choose_loci(genotypes.counts(threads), kinds, random)
-    copies = genotypes.copies(causal)
-    missing_seed = int(random.integers(2**32))  # Always drawn, so `missing` changes nothing else.
-    if missing:
-        hide_calls(packed, samples, missing, missing_seed)
-    design = random.normal(size=(samples, covariates))
-    cohort = _cohort(genotypes, table, sex, design, random.normal(size=samples), threads)
-    simulation = _with_loci(cohort, causal, copies, kinds, heritability, effects, random)
-    if prefix is not None:
-        _write_tables(str(prefix), simulation, table, sex)
-    return simulation
+        kinds = [types[locus % len(types)] for locus in range(loci)]
+        causal = _choose_loci(genotypes.counts(threads), kinds, random)
+        copies = genotypes.copies(causal)
+        missing_seed = int(random.integers(2**32))  # Always drawn: `missing` changes nothing else.
+        if missing:
+            hide_calls(packed, samples, missing, missing_seed)
+        design = random.normal(size=(samples, covariates))
+        cohort = _cohort(genotypes, table, sex, design, random.normal(size=samples), threads)
+        simulation = _with_loci(cohort, causal, copies, kinds, heritability, effects, random)
+        if bed:
+            _write_tables(str(bed).removesuffix(".bed"), simulation, table, sex)
+    return _reading_from(place.resolve(), simulation) if place else simulation
+
+
+@contextmanager
+def _staged(bed: Path | None, covariates: int, overwrite: bool) -> Iterator[Path | None]:
+    """Where to write a .bed, so that it and its tables reach their places together."""
+    if bed is None:
+        yield None
+        return
+    stem = bed.name.removesuffix(".bed")
+    names = [f"{stem}.{suffix}" for suffix in _SUFFIXES]
+    writes = [name for name in names if covariates or not name.endswith(".covar")]
+    folder = OwnedFolder(bed.parent, names, overwrite, writes=writes, label=stem)
+    with folder, folder.staging() as scratch:
+        yield scratch / bed.name
+
+
+def _reading_from(bed: Path, simulation: Simulation) -> Simulation:
+    """The same cohort, which maps the .bed at once, before a later simulation can replace it."""
+    genotypes = replace(simulation.cohort.genotypes, source=bed, _maps={})
+    _ = genotypes.calls
+    return replace(simulation, cohort=replace(simulation.cohort, genotypes=genotypes))
 
 
 def _check_settings(
@@ -106,6 +137,9 @@ def _check_settings(
     rules = {
         "samples must be at least 10": samples >= 10,
         "variants must be at least 1": variants >= 1,
+        f"samples must be at most {MOST_SAMPLES:,}": samples <= MOST_SAMPLES,
+        f"variants must be at most {MOST_VARIANTS:,}": variants <= MOST_VARIANTS,
+        f"covariates must be at most {MOST_COVARIATES:,}": covariates <= MOST_COVARIATES,
         "loci must be between 0 and the number of variants": 0 <= loci <= variants,
         "heritability must be at least 0 and below 1": 0 <= heritability < 1,
         f"types must be among {', '.join(_CODINGS)}": bool(types) and set(types) <= set(_CODINGS),
@@ -115,6 +149,17 @@ def _check_settings(
         "seed must be at least 0": seed >= 0,
     }
     check_rules(rules, "Cannot simulate: ")
+
+
+def _check_room(samples: int, variants: int, columns: int, bed: Path | None) -> None:
+    calls = variants * -(-samples // 4)
+    tables = _ROW_BYTES * (samples + variants) + _CELL_BYTES * samples * columns
+    advice = "Ask for fewer samples, variants, loci or covariates"
+    if bed:
+        check_disk(calls, bed.parent, f"{advice}.")
+        check_memory(tables, f"{advice}.")
+    else:
+        check_memory(tables + 2 * calls, f"{advice}, or give a `prefix` to keep the calls on disk.")
 
 
 def _chromosome_sizes(variants: int) -> list[int]:
@@ -142,8 +187,6 @@ def _variant_table(sizes: list[int], random: np.random.Generator) -> pl.DataFram
 def _store(blocks: Iterator[Array], shape: tuple[int, int], bed: Path | None) -> Array:
     if bed is None:
         return np.concatenate(list(blocks))
-    bed.parent.mkdir(parents=True, exist_ok=True)
-    bed.unlink(missing_ok=True)  # An earlier cohort may still map it.
     with bed.open("wb") as file:
         file.write(BED_HEADER)
         file.writelines(block.tobytes() for block in blocks)

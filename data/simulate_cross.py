@@ -25,13 +25,17 @@ from .inheritance import (
     state_genotypes,
     step_matrices,
 )
+from .owned_folder import OwnedFolder
+from .room import check_memory
 from .rqtl import Genetics, assemble_cross
+from .sizes import MOST_SAMPLES
 from .tables import PathLike, Rows
 from .traits import Coding
 
 type Place = tuple[str | int, float]  # a chromosome and a position in cM
 type MarkerMap = Mapping[str, Sequence[float]]
 
+_CELL_BYTES = 32  # of memory, for each sample and each effect or environment
 _CODES = np.array(["A", "H", "B", "D", "C", "-"])
 
 
@@ -99,6 +103,7 @@ def simulate_cross(
     step: float = 1.0,
     seed: int = 0,
     path: PathLike | None = None,
+    overwrite: bool = True,
 ) -> CrossSimulation:
     """Simulate a cross without crossover interference, and a trait with noise of variance 1.
 
@@ -111,7 +116,8 @@ def simulate_cross(
         heritability: Scale the loci's effects to this share of their variance plus the noise's.
         missing: The share of calls that are hidden, at random.
         step: The cM between the pseudomarkers of the cross that is returned.
-        path: Write the cross here, as R/qtl's csv.
+        path: Write the cross here, as R/qtl's csv, and its effects beside it as `.truth.tsv`.
+        overwrite: Replace an earlier simulation at `path`. No other file is ever replaced.
     """
     genetics = Genetics(kind, tuple(_CODES[:MISSING]), step)
     markers = {str(name): cm for name, cm in (markers or even_map()).items()}
@@ -119,6 +125,8 @@ def simulate_cross(
     random = np.random.default_rng(seed)
     marked: list[Place] = [(name, float(cm)) for name in markers for cm in markers[name]]
     check_size(len(marked), samples)
+    columns = len(effects) + environments
+    check_memory(_CELL_BYTES * samples * columns, "Ask for fewer samples, effects or environments.")
     places = sorted({*marked, *(place for effect in effects for place in effect.places)})
     row_of = {place: row for row, place in enumerate(places)}
     frame = pl.DataFrame(places, ["chromosome", "cm"], orient="row")
@@ -149,10 +157,19 @@ def simulate_cross(
     phenotypes = {"trait": trait, **dict(zip(names, settings, strict=True)), **phenotypes}
     rows = _rows(phenotypes, marked, calls)
     cross = assemble_cross(read_sheet(rows, None), genetics, Coding("none"), "trait", (), names)
+    truth = _truth(effects, sizes, terms.var(axis=1) / trait.var())
     if path is not None:
-        with Path(path).open("w", newline="", encoding="utf-8") as file:
+        _write(Path(path), rows, truth, overwrite)
+    return CrossSimulation(cross, truth, genetic)
+
+
+def _write(path: Path, rows: Rows, truth: pl.DataFrame, overwrite: bool) -> None:
+    names = path.name, f"{path.stem}.truth.tsv"
+    folder = OwnedFolder(path.parent, names, overwrite, label=path.name)
+    with folder, folder.staging() as scratch:
+        with (scratch / names[0]).open("w", newline="", encoding="utf-8") as file:
             csv.writer(file, lineterminator="\n").writerows(rows.cells)
-    return CrossSimulation(cross, _truth(effects, sizes, terms.var(axis=1) / trait.var()), genetic)
+        truth.write_csv(scratch / names[1], separator="\t", null_value="NA")
 
 
 def _check_settings(
@@ -167,6 +184,7 @@ def _check_settings(
 ) -> None:
     rules = {
         "samples must be at least 10": samples >= 10,
+        f"samples must be at most {MOST_SAMPLES:,}": samples <= MOST_SAMPLES,
         "environments must be between 0 and half the samples": 0 <= environments <= samples / 2,
         "heritability must be at least 0 and below 1": 0 <= (heritability or 0) < 1,
         "missing must be between 0 and 0.9": 0 <= missing <= 0.9,

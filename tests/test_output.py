@@ -1,8 +1,12 @@
 """Result folders, and what the command line does with mistakes."""
 
+import errno
+import fcntl
 import json
+import socket
 import subprocess
 import sys
+import time
 
 import numpy as np
 import polars as pl
@@ -12,15 +16,20 @@ from filesets import SmallStudy, assert_same
 
 from bayesloci import InputError
 from bayesloci.cli import main
+from bayesloci.data import held_folder
 from bayesloci.data_options import DataOptions
 from bayesloci.options import with_groups
 from bayesloci.output import ResultFolder
 
-RESULTS = ["*.tsv", "summary.json"]
+RESULTS = ["a.tsv", "summary.json"]
 
 
 def visible(folder):
-    return sorted(path.name for path in folder.iterdir() if path.name != ".bayesloci.lock")
+    return sorted(
+        path.name
+        for path in folder.iterdir()
+        if path.suffix != ".lease" and path.name != ".bayesloci.json"
+    )
 
 
 def written(folder, values):
@@ -55,16 +64,44 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     assert visible(tmp_path) == []
 
 
-def test_a_killed_run_blocks_nobody(tmp_path):
+def kill_a_run(folder):
     script = f"""
 import os
-from bayesloci.output import ResultFolder
-with ResultFolder({str(tmp_path)!r}, ["a.tsv"]) as results, results.writing("a.tsv") as path:
-    path.write_text("half")
+from bayesloci.data import held_folder
+held_folder._LEASE_SECONDS = 1.0
+with held_folder.HeldFolder({str(folder)!r}) as folder, folder.scratch() as scratch:
+    (scratch / "a.tsv").write_text("half")
     os._exit(7)
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 7
+
+
+@pytest.mark.parametrize("where", ["here", "on another machine", "before it signed the lease"])
+def test_a_killed_run_blocks_nobody_on_a_disk_without_flock(tmp_path, monkeypatch, where):
+    def flock(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    kill_a_run(tmp_path)
+    lease = tmp_path / ".bayesloci.lease"
+    if where != "here":
+        text = lease.read_text().replace(socket.gethostname(), "another-machine")
+        assert "another-machine" in text
+        lease.write_text(text if "machine" in where else "")
+        monkeypatch.setattr(held_folder, "_LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(fcntl, "flock", flock)
     assert written(tmp_path, [1]) == ["1"] and visible(tmp_path) == ["a.tsv"]
+
+
+def test_a_run_that_lost_its_folder_publishes_nothing(tmp_path):
+    with ResultFolder(tmp_path, RESULTS) as results:
+        (tmp_path / ".bayesloci.lease").unlink()
+        with pytest.raises(InputError, match="no longer holds"):
+            for _ in range(600):
+                with results.scratch():
+                    time.sleep(0.05)
+        with pytest.raises(InputError, match="no longer holds"):
+            results.write_text("a.tsv", "late")
+    assert visible(tmp_path) == []
 
 
 def test_numbers_keep_six_digits_at_any_size(tmp_path):
@@ -120,6 +157,23 @@ def test_a_mistake_gets_a_message_and_exit_code_2(tmp_path, capsys, folder, flag
     with pytest.raises(SystemExit, match="2"):
         main(["simulate", "--out", str(tmp_path / folder), *flags])
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "named"),
+    [
+        ("fit --bfile a --bfile b", "--bfile"),
+        ("fit --bfile a --report --no-report", "--no-report"),
+        ("scan --bfile a --maf=0.1 --maf 0.1", "--maf"),
+        ("compare a b --model x.py --model y.py --seed 1 --seed 2", "--seed"),
+        ("predict a --covar b --covar c", "--covar"),
+        ("simulate --overwrite --overwrite", "--overwrite"),
+    ],
+)
+def test_an_option_given_twice_is_refused_by_name(tmp_path, capsys, words, named):
+    with pytest.raises(SystemExit, match="2"):
+        main([*words.split(), "--out", str(tmp_path / "out")])
+    assert f"{named} is given 2 times" in capsys.readouterr().err and not visible(tmp_path)
 
 
 @pytest.mark.parametrize("flags", ["--version", "--help", "simulate --help"])

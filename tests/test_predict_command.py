@@ -242,5 +242,6 @@ def test_other_results_and_folders_are_refused(fitted, result, new, capsys):
         bl.predict(xr.DataTree.from_dict({"profile": xr.Dataset()}), new.write())
     with pytest.raises(bl.InputError, match="from_arrays"):
         bl.predict(result, new.copies)
-    assert run(fitted, new, "--out", fitted, "--overwrite")[0] == 2
-    assert "holds a fit" in capsys.readouterr().err
+    with pytest.raises(SystemExit, match="2"):
+        main(["predict", str(fitted), "--out", str(fitted), "--overwrite"])
+    assert "another command" in capsys.readouterr().err

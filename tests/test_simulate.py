@@ -1,5 +1,7 @@
 """The simulator gives what it says it gives."""
 
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -83,3 +85,25 @@ def test_no_loci_is_a_null_trait():
 def test_impossible_settings_are_refused(settings):
     with pytest.raises(InputError, match="Cannot simulate"):
         simulate(**settings)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"samples": 10**12}, "at most 1,000,000"),
+        ({"variants": 10**12}, "at most 50,000,000"),
+        ({"samples": 10**6, "variants": 5 * 10**7}, "of memory"),
+        ({"samples": 10**6, "variants": 10**6, "loci": 10**6}, "of memory"),
+    ],
+)
+def test_an_oversized_simulation_is_refused(settings, reason):
+    with pytest.raises(InputError, match=reason):
+        simulate(**settings)
+
+
+def test_a_simulation_that_the_disk_cannot_hold_is_refused(tmp_path, capsys, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=10**6)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(SystemExit, match="2"):
+        main(["simulate", "--out", str(tmp_path / "new")])
+    assert "whose disk has room for" in capsys.readouterr().err and not any(tmp_path.iterdir())
