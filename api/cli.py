@@ -6,11 +6,13 @@ import gc
 import os
 import signal
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from .data.errors import InputError
 from .options import with_groups
@@ -45,6 +47,17 @@ def _program(
     """Bayesian models of the loci behind a trait."""
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, of which the parser would keep only the last."""
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or option.is_eager):
+                names = " or ".join([*option.opts, *option.secondary_opts])
+                raise InputError(f"{names} is given {times} times. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         add_completion=False,
@@ -55,7 +68,7 @@ def make_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     app.callback()(_program)
     for name in commands:
         module = import_module(f".{name}_command", __package__)
-        app.command(name)(with_groups(getattr(module, f"{name}_command")))
+        app.command(name, cls=_Command)(with_groups(getattr(module, f"{name}_command")))
     return app
 
 

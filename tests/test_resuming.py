@@ -188,7 +188,9 @@ def run(study, out, *flags):
 
 def arguments(study, out, *flags):
     data = ["--bfile", study, "--covar", f"{study}.covar", "--out", out, "--no-report"]
-    return list(map(str, ["fit", *data, "--tune", 30, "--chains", 2, "--draws", 40, *flags]))
+    for flag, value in {"--tune": 30, "--chains": 2, "--draws": 40}.items():
+        data += [] if flag in flags else [flag, value]
+    return list(map(str, ["fit", *data, *flags]))
 
 
 @pytest.fixture(scope="module")
