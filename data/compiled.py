@@ -1,23 +1,26 @@
 """How functions are compiled, and how compiled work is spread over threads."""
 
-import hashlib
 import os
-import re
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from importlib.util import resolve_name
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite.binding import parse_assembly
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import (
+    CompileResultCacheImpl,
+    FunctionCache,
+    IndexDataCacheFile,
+    InTreeCacheLocator,
+)
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
+
+from .source_digests import source_digest
 
 type Array = np.ndarray[Any, np.dtype[Any]]
 
@@ -30,20 +33,24 @@ _OPTIONS = {
 }
 
 
-@cache
-def _source_digest(module: str) -> str:
-    """A digest of a module and of all that it imports from this package."""
-    source = Path(str(sys.modules[module].__file__)).read_text("utf-8")
-    package = module.rpartition(".")[0]
-    imported = [
-        resolve_name(name, package) for name in re.findall(r"(?m)^from (\.+\w\S*) ", source)
-    ]
-    for names in re.findall(r"(?m)^from \. import (.*)", source):
-        imported += [f"{package}.{name}" for name in names.split(", ")]
-    return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
+def ready_folders(source: str) -> list[Path]:
+    """Where `bayesloci compile` may have left a file's code. They need not be writable."""
+    beside = Path(source).parent / "__pycache__"
+    if not (chosen := numba.config.CACHE_DIR):
+        return [beside]
+    return [Path(chosen, InTreeCacheLocator.get_suitable_cache_subpath(source)), beside]
+
+
+class _ReadOnlyLocator(InTreeCacheLocator):
+    """The last resort, where numba would raise an error for want of a writable folder."""
+
+    def ensure_cache_path(self) -> None:
+        pass
 
 
 class _CacheEntry(CompileResultCacheImpl):
+    _locator_classes = (*CompileResultCacheImpl._locator_classes, _ReadOnlyLocator)
+
     def reduce(self, compiled: Any) -> Any:
         """Without the environments of numba's own functions, which import their modules."""
         *parts, environments = super().reduce(compiled)
@@ -52,14 +59,28 @@ class _CacheEntry(CompileResultCacheImpl):
 
 
 class _Cache(FunctionCache):
-    """numba's own cache imports the whole compiler, and SciPy, but cached code needs neither."""
+    """numba's own cache reads only the folder that it writes.
+
+    It also imports the whole compiler, and SciPy, but cached code needs neither.
+    """
 
     _impl_class = _CacheEntry
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        key, entry = self._index_key(signature, context.codegen()), self._impl
+        for folder in (self._cache_path, *ready_folders(self._py_func.__code__.co_filename)):
+            stored = IndexDataCacheFile(
+                folder, entry.filename_base, entry.locator.get_source_stamp()
+            )
+            with suppress(PermissionError, NotADirectoryError):
+                if (code := stored.load(key)) is not None:
+                    return entry.rebuild(context, code)
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # A read-only or full disk costs only a later compilation.
+            super().save_overload(signature, compiled)
 
 
 class _LinkedOnly(JITCodeLibrary):
@@ -90,7 +111,7 @@ INNER = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": _LinkingCo
 
 def _compile(function: Any, **options: Any) -> Any:
     # numba's cache misses a change to a callee in another file, but it does go by name.
-    function.__qualname__ += f"_{_source_digest(function.__module__)[:8]}"
+    function.__qualname__ += f"_{source_digest(function.__module__)[:8]}"
     return numba.njit(function, **options, **_OPTIONS)
 
 
