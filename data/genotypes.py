@@ -1,9 +1,10 @@
 """Hard calls that stay packed, two bits each, and mapped from their file."""
 
+import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +21,23 @@ _CODES = np.array([*CODE_OF_COPIES, MISSING_CODE], np.uint8)
 _COPIES_OF_CODE = np.array([2, -1, 1, 0], np.int8)
 # Masking unused samples costs every later inner product, so a small enough subset is repacked.
 _REPACK_BELOW_SHARE, _REPACK_MOST_BYTES = 0.8, 2**28
+_LEAST_READ = 32  # For fewer variants, opening a .bed again takes longer than unpacking them.
+
+
+class _Map(NamedTuple):
+    """A .bed's rows, which outlive its name."""
+
+    content: Array
+    status: os.stat_result
+
+    @classmethod
+    def of(cls, path: Path) -> "_Map":
+        with path.open("rb") as file:
+            content = np.memmap(file, np.uint8, "r", len(BED_HEADER))
+            return cls(np.asarray(content), os.fstat(file.fileno()))
+
+    def is_at(self, path: Path) -> bool:
+        return path.exists() and os.path.samestat(path.stat(), self.status)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +54,7 @@ class Genotypes:
     flipped: Array  # whether each variant counts A2 and not A1
     uncertainty: Uncertainty | None = None
     # Selections share a file's memory map, because each new one would fault its pages in again.
-    _maps: dict[Path, Array] = field(default_factory=dict, repr=False)
+    _maps: dict[Path, _Map] = field(default_factory=dict, repr=False)
 
     @classmethod
     def whole(cls, source: Path | Array, samples: int, variants: int) -> Self:
@@ -76,8 +94,8 @@ class Genotypes:
         """The view for compiled code."""
         if isinstance(self.source, Path):
             if self.source not in self._maps:
-                self._maps[self.source] = np.memmap(self.source, np.uint8, "r", len(BED_HEADER))
-            packed = np.asarray(self._maps[self.source]).reshape(-1, -(-self.source_samples // 4))
+                self._maps[self.source] = _Map.of(self.source)
+            packed = self._maps[self.source].content.reshape(-1, -(-self.source_samples // 4))
         else:
             packed = _read_only(self.source)
         analysed = np.zeros(64 * -(-self.source_samples // 64), bool)
@@ -162,9 +180,19 @@ class Genotypes:
 
     def copies(self, variants: Array) -> Array:
         """(samples, variants): the copies at a few positions, unpacked, with -1 for missing."""
-        packed = self.calls.packed[self.rows[variants]][:, self.samples >> 2]
-        copies = _COPIES_OF_CODE[(packed >> (2 * (self.samples & 3)).astype(np.uint8)) & 3].T
+        copies = self._unpacked(self.rows[variants])
         return np.where(self.flipped[variants] & (copies >= 0), 2 - copies, copies)
+
+    def _unpacked(self, rows: Array) -> Array:
+        """The copies of A1. bed-reader opens a path, so the mapped file must still be there."""
+        packed, path = self.calls.packed, self.source
+        if len(rows) >= _LEAST_READ and isinstance(path, Path) and self._maps[path].is_at(path):
+            from bed_reader import open_bed  # It imports SciPy, which a scan does without.
+
+            with open_bed(path, self.source_samples, len(packed), num_threads=1) as bed:
+                return np.maximum(bed.read((self.samples, rows), "int8"), -1, order="C")
+        packed = packed[rows][:, self.samples >> 2]
+        return _COPIES_OF_CODE[(packed >> (2 * (self.samples & 3)).astype(np.uint8)) & 3].T
 
     def spread(self, columns: Array, dtype: type = np.float64) -> Array:
         """Lay a (samples, columns) matrix out for `sum_rows`: a row per lane, padded with zeros."""

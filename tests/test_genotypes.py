@@ -1,7 +1,9 @@
 """The packed view of a .bed against bed-reader's."""
 
 import pickle
+from unittest.mock import Mock
 
+import bed_reader
 import numpy as np
 from bed_reader import open_bed
 from filesets import write_bed
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bayesloci.data.genotypes import Genotypes
+from bayesloci.data.simulate import simulate
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 shapes = given(
@@ -75,3 +78,18 @@ def test_a_mapped_file_pickles_as_its_path(tmp_path_factory):
     pickled = pickle.dumps(view)
     assert len(pickled) < view.source.stat().st_size / 5
     assert_matches(pickle.loads(pickled), expected)
+
+
+def test_a_block_from_bed_reader_equals_the_mapped_calls(tmp_path, monkeypatch):
+    whole = simulate(203, 100, loci=1, missing=0.1, prefix=tmp_path / "c").cohort.genotypes
+    genotypes = whole.select_samples(np.arange(203) % 3 > 0)
+    variants = np.random.default_rng(0).integers(genotypes.variant_count, size=60)
+    expected = np.hstack([genotypes.copies(variants[[at]]) for at in range(60)])
+    assert genotypes.flipped[variants].any() and (expected == -1).any()
+    opened = Mock(wraps=bed_reader.open_bed)
+    monkeypatch.setattr(bed_reader, "open_bed", opened)
+    for seed in (1, 2):  # The second time, the path holds other calls.
+        found = genotypes.copies(variants)
+        assert (found == expected).all() and found.dtype == np.int8 and found.flags.c_contiguous
+        simulate(203, 100, loci=1, seed=seed, prefix=tmp_path / "c")
+    assert opened.call_count == 1
