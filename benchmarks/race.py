@@ -20,14 +20,15 @@ _BOTH = "model_size", "heritability"
 
 def race_cohort(options: argparse.Namespace, folder: Path) -> None:
     prefix, seed, iterations = options.bfile, options.seed, options.iterations
-    ours = ["--bfile", prefix, "--keep-outliers", "--draws", options.draws, "--seed", seed]
+    ours = ["--bfile", prefix, "--keep-outliers", "--seed", seed]
     if options.bmagwa or not options.gemma:
         runs, model = {}, Path(__file__).with_name("bmagwa_prior.py")
         if options.bmagwa:
             length = iterations or 800_000, options.sweep_every
             runs["BMAGWA"] = run_bmagwa(options.bmagwa, prefix, folder / "bmagwa", *length, seed)
         same = [*ours, "--model", model, "--structure", "none", "--maf", 0]
-        print_race(runs | {"bayesloci": run_fit(same, folder / "ours", _BOTH, by_variant=True)})
+        runs["bayesloci"] = run_fit(same, options.draws, folder / "ours", _BOTH, by_variant=True)
+        print_race(runs)
     if options.gemma:
         column = int(options.trait or 1)
         binary = bl.read_plink(prefix, trait=column).case is not None
@@ -36,7 +37,8 @@ def race_cohort(options: argparse.Namespace, folder: Path) -> None:
         )
         same = [*ours, "--pheno-name", column, "--structure", "polygenic", "--types", "A"]
         same += ["--prior", "peltola"]  # GEMMA's effects are normal too.
-        print_race({"GEMMA": peer, "bayesloci": run_fit(same, folder / "ours", _BOTH, False)})
+        fitted = run_fit(same, options.draws, folder / "ours", _BOTH, by_variant=False)
+        print_race({"GEMMA": peer, "bayesloci": fitted})
 
 
 def race_cross(options: argparse.Namespace, folder: Path) -> None:
@@ -45,8 +47,9 @@ def race_cross(options: argparse.Namespace, folder: Path) -> None:
         iterations = options.iterations or 200_000
         runs["R/qtlbim"] = run_qtlbim(*data, folder / "qtlbim", iterations, options.seed)
     ours = ["--cross", options.cross, "--pheno-name", options.trait, "--seed", options.seed]
-    ours += ["--draws", options.draws] + ["--epistasis"] * options.epistasis
-    print_race(runs | {"bayesloci": run_fit(ours, folder / "ours", ("model_size",), False)})
+    ours += ["--epistasis"] * options.epistasis
+    runs["bayesloci"] = run_fit(ours, options.draws, folder / "ours", ("model_size",), False)
+    print_race(runs)
 
 
 def main() -> None:

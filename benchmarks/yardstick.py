@@ -37,11 +37,14 @@ def indicators(sizes: Array, variants: Array) -> csc_array:
     return csc_array((np.ones(len(draws)), (draws, variants)), (len(sizes), variants.max() + 1))
 
 
-def run_fit(options: Command, out: Path, scalars: tuple[str, ...], by_variant: bool) -> Run:
+def run_fit(
+    options: Command, draws: int, out: Path, scalars: tuple[str, ...], by_variant: bool
+) -> Run:
     """One thread, since threads that share a core inflate CPU time. A short run compiles first."""
     command = [BAYESLOCI, "fit", *options, "--threads", 1, "--no-report", "--overwrite"]
     measure([*command, "--out", out, "--tune", 16, "--draws", 16])
-    return read_fit(measure([*command, "--out", out]), bl.load(out), scalars, by_variant)
+    cost = measure([*command, "--out", out, "--draws", draws])
+    return read_fit(cost, bl.load(out), scalars, by_variant)
 
 
 def read_fit(cost: Cost, result: xr.DataTree, scalars: tuple[str, ...], by_variant: bool) -> Run:
