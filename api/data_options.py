@@ -35,14 +35,14 @@ class DataOptions:
     ] = None
     covar: Annotated[Path | None, flag("Data", "FILE", "Covariates, by sample ID.")] = None
     covar_name: Annotated[
-        str | None, flag("Data", "A,B", "The covariates to use. By default, all.")
+        str | None, flag("Data", "A,B", "Such as age,PC1-PC10. By default, all.")
     ] = None
     covar_categorical: Annotated[
         str | None, flag("Data", "A,B", "Covariates whose numbers stand for categories.")
     ] = None
     missing_phenotype: Annotated[
         str | None,
-        flag("Data", "CODE", "What means missing in place of -9; 'none' makes -9 a number."),
+        flag("Data", "CODES", "What means missing in place of -9; 'none' says the rest is real."),
     ] = None
     case: Annotated[
         str | None, flag("Data", "VALUE", "The value of a binary trait that marks a case.")

@@ -14,6 +14,7 @@ from .fileset import UNKNOWN_SEX
 from .filters import Filters, Tally
 from .frames import TableLike, sample_table
 from .genotypes import Genotypes
+from .joins import check_overlap
 from .traits import Coding, parse_covariates, parse_trait
 
 
@@ -31,11 +32,14 @@ def cohort_from_arrays(
     names = _names(sample_ids, "sample", count)
     samples = pl.DataFrame({"FID": names, "IID": names})
     traits = sample_table(trait, samples, "trait", "trait").select(None)
+    check_overlap(traits, names, np.ones(count, bool))
     if len(traits.columns) > 1:
         raise InputError(f"trait has {len(traits.columns)} columns. Give one.")
     parsed = []
     if covariates is not None and np.shape(covariates)[1:] != (0,):
-        parsed = parse_covariates(sample_table(covariates, samples, "covariates", "COVAR"), coding)
+        table = sample_table(covariates, samples, "covariates", "COVAR")
+        check_overlap(table, names, traits.has_row())
+        parsed = parse_covariates(table, coding)
     variants = _unplaced_variants(_names(variant_ids, "variant", genotypes.variant_count))
     sex, everyone = np.full(count, UNKNOWN_SEX), Tally(np.ones(count, bool), {})
     study = Study(genotypes, variants, samples, sex, parsed, filters, everyone)

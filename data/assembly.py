@@ -41,16 +41,24 @@ class Study:
 
 
 def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) -> list[Cohort]:
-    """A cohort for each trait. Those with the same samples share all but the trait."""
-    if threads is not None and threads < 1:
-        raise InputError(f"threads must be at least 1, but is {threads}.")
-    cohort_of: dict[bytes, Cohort] = {}
-    cohorts = []
-    for trait in traits:
-        tally = analysed_samples(study.eligible, trait, study.covariates)
-        if (key := tally.kept.tobytes()) not in cohort_of:
-            cohort_of[key] = _cohort(study, tally.kept, trait, threads)
-        shared = cohort_of[key]
+    """A cohort for each trait."""
+    return list(map(Assembler(study, threads).cohort, traits))
+
+
+class Assembler:
+    """Makes a study's cohorts. Those with the same samples share all but the trait."""
+
+    def __init__(self, study: Study, threads: int | None) -> None:
+        if threads is not None and threads < 1:
+            raise InputError(f"threads must be at least 1, but is {threads}.")
+        self._study, self._threads = study, threads
+        self._cohort_of: dict[bytes, Cohort] = {}
+
+    def cohort(self, trait: Trait) -> Cohort:
+        tally = analysed_samples(self._study.eligible, trait, self._study.covariates)
+        if (key := tally.kept.tobytes()) not in self._cohort_of:
+            self._cohort_of[key] = _cohort(self._study, tally.kept, trait, self._threads)
+        shared = self._cohort_of[key]
         cohort = replace(
             shared,
             trait=trait.values[shared.sample_rows],
@@ -61,8 +69,7 @@ def assemble(study: Study, traits: Sequence[Trait], threads: int | None = None) 
             samples_left_out=tally.left_out | shared.samples_left_out,
         )
         cohort.check_trait(trait.source)
-        cohorts.append(cohort)
-    return cohorts
+        return cohort
 
 
 def _filtered(

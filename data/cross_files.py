@@ -10,6 +10,7 @@ from .chromosomes import ANY_SPECIES, chromosome_names
 from .compiled import Array
 from .errors import InputError
 from .genetic_map import MOST_GENOTYPES
+from .joins import check_overlap, matched_rows, strangers
 from .sample_tables import SampleTable, check_ids
 from .tables import MISSING_WORDS, Column, PathLike, Rows, listed, read_rows
 
@@ -141,19 +142,14 @@ def _joined(key: Column, rows: Rows, rotated: bool) -> SampleTable:
             f"It has {listed(column.name for column in columns)}. "
             "Give both files that column, and the same layout."
         )
-    position_of = {name: position for position, name in enumerate(key.cells)}
-    positions = np.array([position_of.get(name, -1) for name in ids.cells], int)
-    if not len(found := np.flatnonzero(positions >= 0)):
-        raise InputError(
-            f"{rows.source} has no sample in common with {key.source}. It has "
-            f"{listed(ids.cells, 3) or 'no rows'}, against {listed(key.cells, 3)}. "
-            "IDs are compared as text."
-        )
+    positions, found = matched_rows(rows.source, ids.cells, key.cells)
     check_ids([ids])
     kept = [replace(each.take(found), name="id" if each is ids else each.name) for each in columns]
-    return SampleTable(
-        rows.source, kept, positions[found], len(key.cells), len(positions) - len(found)
+    table = SampleTable(
+        rows.source, kept, positions, len(key.cells), strangers(ids.cells, key.cells)
     )
+    check_overlap(table, key.cells, np.ones(len(key.cells), bool))
+    return table
 
 
 def _marker_map(markers: list[Column]) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .compiled import Array
-from .errors import InputError
+from .errors import UnusableTraitError
 from .filters import Tally
 from .tables import listed
 from .traits import Covariate, Trait
@@ -18,7 +18,8 @@ def analysed_samples(eligible: Tally, trait: Trait, covariates: Sequence[Covaria
     tally.leave_out(np.isnan(trait.values), "with a missing trait")
     for covariate in covariates:
         tally.leave_out(np.isnan(covariate.values), f"with a missing covariate ({covariate.name})")
-    tally.require(_FEWEST_SAMPLES, f"samples for {trait.name}")
+    if shortage := tally.shortage(_FEWEST_SAMPLES, f"samples for {trait.name}"):
+        raise UnusableTraitError(shortage, "too few samples")
     return tally
 
 
@@ -51,7 +52,8 @@ def design_matrix(design: dict[str, Array], samples: int) -> Array:
 def check_rank(basis: Array) -> None:
     samples, rank = basis.shape
     if samples < rank + 2:
-        raise InputError(
+        raise UnusableTraitError(
             f"{samples:,} samples are too few for {rank - 1:,} covariate columns. "
-            "Choose fewer with --covar-name."
+            "Choose fewer with --covar-name.",
+            "too few samples for the covariates",
         )

@@ -12,7 +12,7 @@ from .compiled import Array
 from .errors import InputError
 from .genotypes import BED_HEADER, Genotypes
 from .sample_tables import NO_FAMILY, SampleTable, check_ids, id_name
-from .tables import Column, PathLike, read_fixed_columns, read_regular, read_rows
+from .tables import Column, PathLike, read_regular, read_rows
 
 UNKNOWN_SEX, MALE, FEMALE = 0, 1, 2
 SEX_OF_WORD = {"1": MALE, "m": MALE, "male": MALE, "2": FEMALE, "f": FEMALE, "female": FEMALE}
@@ -96,17 +96,36 @@ def described_samples(
 
 
 def _read_bim(path: Path, autosomes: int) -> pl.DataFrame:
-    """Numbers are read as text, which is slower, only if some need explaining or refusing."""
+    """Lines are split one by one, which is slower, only if some need explaining or refusing."""
     if (frame := read_regular(path, _BIM_TYPES)) is not None:
         codes, ids, distances, places, a1, a2 = frame
         positions, cms = places.to_numpy(), distances.to_numpy()
-        if np.isfinite(cms).all() and 0 <= positions.min() <= positions.max() < _LONGEST_POSITION:
+        if (
+            np.isfinite(cms).all()
+            and -_LONGEST_POSITION < positions.min() <= positions.max() < _LONGEST_POSITION
+        ):
             return variant_frame(str(path), codes, positions, ids, a1, a2, cms, autosomes)
-    chromosome, name, cm, position, first, second = read_fixed_columns(path, _BIM_COLUMNS)
+    columns = _bim_columns(path)
+    chromosome, name, position = columns["chromosome"], columns["ID"], columns["position"]
     for column in (chromosome, name):
         column.refuse((column.cells == "").to_numpy(), "is empty. Write 0 or . if it is unknown.")
-    cells = chromosome.cells, _positions(position), name.cells, first.cells, second.cells
-    return variant_frame(str(path), *cells, _centimorgans(cm), autosomes)
+    cms = _centimorgans(columns["cM"]) if "cM" in columns else np.zeros(len(name.cells))
+    cells = chromosome.cells, _positions(position), name.cells, columns["A1"].cells
+    return variant_frame(str(path), *cells, columns["A2"].cells, cms, autosomes)
+
+
+def _bim_columns(path: Path) -> dict[str, Column]:
+    """As in plink2, five columns lack cM, and any after the sixth are ignored."""
+    rows = read_rows(path, separators="\t").without_comments()
+    if not rows.cells:
+        raise InputError(f"{path} has only comments. Expected a line for each variant.")
+    width = rows.usual_width()
+    names = [name for name in _BIM_COLUMNS if name != "cM" or width != len(_BIM_COLUMNS) - 1]
+    columns = {column.name: column for column in rows.columns(names + [""] * (width - len(names)))}
+    if "cM" not in columns:  # A line may have lost its last allele, and not its cM.
+        shifted = columns["A1"].cells.str.contains(r"^\d\d+$").to_numpy()
+        columns["A1"].refuse(shifted, f"is not an allele. A .bim holds {', '.join(_BIM_COLUMNS)}.")
+    return columns
 
 
 def variant_frame(
@@ -214,8 +233,25 @@ def _check_last_byte(genotypes: Genotypes, bed: Path, fam: Path) -> None:
     # Programs pad with different bits, but each always with the same.
     if np.ptp(last >> 2 * used) > 0:
         raise InputError(f"{bed} holds calls for more samples than {fam} lists. {advice}")
-    # Padding reads as two copies of A1, which no real sample has throughout if A1 is the rarer.
+    # Padding reads as two copies of A1 throughout, which only the parent of a cross may have.
     if used > 1 and len(rows) >= _ENOUGH_VARIANTS and not (last >> 2 * (used - 1)).any():
-        counts = genotypes.select_variants(rows).counts(threads=1)
-        if counts[:, 2].sum() < 0.4 * counts.sum():
+        others = genotypes.select_variants(rows).select_samples(genotypes.samples[:-1])
+        if _is_random_mating(others.counts(threads=1)):
             raise InputError(f"{bed} holds no calls for the last sample of {fam}. {advice}")
+
+
+def _is_random_mating(counts: Array) -> bool:
+    """Whether calls look like a population's in which A1 is often rare, and unlike a cross's.
+
+    An F2's frequencies are all near one half, a backcross lacks one homozygote, and inbred lines
+    lack heterozygotes.
+    """
+    none, one, two = counts[counts[:, :2].any(axis=1), :3].T
+    called = none + one + two
+    frequency = (one / 2 + two) / called
+    return bool(
+        counts[:, 2].sum() < 0.4 * counts.sum()
+        and 5 * np.sum(frequency < 0.3) > len(frequency)
+        and 2 * two.sum() > np.sum(called * frequency**2)
+        and one.sum() > np.sum(called * frequency * (1 - frequency))
+    )

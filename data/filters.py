@@ -22,11 +22,15 @@ class Tally:
             self.kept = self.kept & ~unwanted
 
     def require(self, least: int, what: str) -> None:
-        if (count := int(np.count_nonzero(self.kept))) < least:
-            raise InputError(
-                f"{count or 'No'} {what} are left, and at least {least} must be."
-                + (f" Left out: {reasons(self.left_out)}." if self.left_out else "")
-            )
+        if shortage := self.shortage(least, what):
+            raise InputError(shortage)
+
+    def shortage(self, least: int, what: str) -> str | None:
+        """A message, if too few are kept."""
+        if (count := int(np.count_nonzero(self.kept))) >= least:
+            return None
+        why = f" Left out: {reasons(self.left_out)}." if self.left_out else ""
+        return f"{count or 'No'} {what} are left, and at least {least} must be.{why}"
 
 
 def reasons(left_out: dict[str, int]) -> str:

@@ -13,22 +13,26 @@ import numpy as np
 import polars as pl
 
 from .errors import InputError
-from .sample_tables import SampleTable, id_name, join, read_sample_table, split_ids
+from .joins import join
+from .sample_files import read_sample_table
+from .sample_tables import OTHER_ID_NAMES, SampleTable, id_name, split_ids
 from .tables import Column
 
 type TableLike = Any
 
-_OTHER_ID_NAMES = {"ID", "SAMPLE", "SAMPLES", "SAMPLE_ID", "SAMPLEID", "EID", "INDIVIDUAL"}
 _CATEGORICAL_TYPES = ("category", "Categorical", "Enum")
 
 
-def sample_table(table: TableLike, samples: pl.DataFrame, source: str, stem: str) -> SampleTable:
+def sample_table(
+    table: TableLike, samples: pl.DataFrame, source: str, stem: str, listing: bool = False
+) -> SampleTable:
     """Join a table to `samples` by ID. One that has no IDs must be in their order.
 
-    `source` names an object in messages, and unnamed columns are `stem` and a number.
+    `source` names an object in messages, and unnamed columns are `stem` and a number. A mere
+    `listing` of samples may repeat one.
     """
     if isinstance(table, str | os.PathLike):
-        return read_sample_table(table, samples, stem)
+        return read_sample_table(table, samples, stem, listing)
     named = named_vectors(table, source, stem)
     columns = [as_column(source, str(name), vector) for name, vector in named]
     if len({len(column.cells) for column in columns}) != 1:
@@ -37,7 +41,7 @@ def sample_table(table: TableLike, samples: pl.DataFrame, source: str, stem: str
     if not ids:
         ids = list(islice((column for column in columns if _holds_ids(column, samples)), 1))
         values = [column for column in columns if not (ids and column is ids[0])]
-    joined = join(ids, values, samples) if ids else _in_order(values, len(samples))
+    joined = join(ids, values, samples, listing) if ids else _in_order(values, len(samples))
     types = {str(name): str(getattr(vector, "dtype", "")) for name, vector in named}
     categorical = tuple(name for name in types if types[name].startswith(_CATEGORICAL_TYPES))
     return replace(joined, categorical=categorical)
@@ -77,7 +81,7 @@ def _from_pandas(table: Any, source: str, stem: str) -> list[tuple[Any, Any]]:
         return [(name, index.get_level_values(at)) for at, name in enumerate(levels)] + named
     if index.name is not None or index.dtype.kind not in "iu":
         return [("IID", index), *named]
-    has_ids = any(id_name(str(name)) in _OTHER_ID_NAMES for name, _ in named)
+    has_ids = any(id_name(str(name)) in OTHER_ID_NAMES for name, _ in named)
     if not (has_ids or np.array_equal(index, np.arange(len(index)))):
         raise InputError(
             f"{source} has an index of numbers that could be IDs or row numbers. "
@@ -112,7 +116,7 @@ def as_column(source: str, name: str, vector: Any) -> Column:
 
 
 def _holds_ids(column: Column, samples: pl.DataFrame) -> bool:
-    if id_name(column.name) in _OTHER_ID_NAMES:
+    if id_name(column.name) in OTHER_ID_NAMES:
         return True
     shared = pl.Series(list(set(column.cells) & set(samples["IID"])), dtype=pl.String)
     if shared.cast(pl.Float64, strict=False).has_nulls():

@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from .cohort import Cohort
 from .compiled import Array
 from .errors import InputError
-from .tables import listed, shortened
+from .joins import comparable_ids
+from .sample_tables import id_name
+from .tables import listed, read_rows, shortened
 
 _ROUNDING = 1e-4
 _MOST_CORRELATION = 1.1  # Estimates from incomplete calls can pass 1.
@@ -60,24 +63,34 @@ def _rows_of_samples(path: Path, cohort: Cohort) -> tuple[Array, int, str]:
         size = cohort.sample_count + sum(cohort.samples_left_out.values())
         rows = np.arange(size) if cohort.sample_rows is None else cohort.sample_rows
         return rows, size, f"the {size:,} samples of the .fam, in its order"
-    listing = [tuple(text.split()[:2]) for _, text in _lines(ids) if not text.startswith("#")]
-    return _match(listing, ids, cohort), len(listing), f"the {len(listing):,} samples of {ids}"
+    listing = _listed_ids(ids)
+    return (
+        _match(listing, ids, cohort),
+        len(listing[0]),
+        f"the {len(listing[0]):,} samples of {ids}",
+    )
 
 
-def _match(listing: list[tuple[str, ...]], ids: Path, cohort: Cohort) -> Array:
-    """By FID and IID, or by IID where the file has no more."""
-    wanted = cohort.samples.select("FID", "IID").rows()
-    if listing and len(listing[0]) == 1:
-        wanted = [names[1:] for names in wanted]
-    times, row_of = Counter(listing), {names: row for row, names in enumerate(listing)}
-    if len(set(wanted)) < len(wanted):
+def _listed_ids(path: Path) -> list[pl.Series]:
+    """FID and IID, or IID alone. As in plink2, a header says which, and otherwise the width."""
+    rows = read_rows(path, separators="\t")
+    first = [id_name(cell) for cell in rows.cells[0]]
+    has_header = first[0] == "IID" or first[:2] == ["FID", "IID"]
+    columns = rows.take(range(has_header, len(rows.cells))).columns(first)
+    return [column.cells for column in columns[: 1 if first[0] == "IID" else 2]]
+
+
+def _match(listing: list[pl.Series], ids: Path, cohort: Cohort) -> Array:
+    given, wanted = comparable_ids(listing, cohort.samples)
+    times, row_of = Counter(given), {key: row for row, key in enumerate(given)}
+    if wanted.is_duplicated().any():
         raise InputError(f"{ids} has no FID column, but the .fam repeats an IID. Add that column.")
-    if unmatched := [" ".join(names) for names in wanted if times[names] != 1]:
+    if unmatched := [key for key in wanted if times[key] != 1]:
         raise InputError(
             f"{ids} must list each analysed sample once, and does not for {len(unmatched):,} of "
             f"them: {listed(unmatched)}. Make the kinship again, or choose samples with --keep."
         )
-    return np.array([row_of[names] for names in wanted])
+    return np.array([row_of[key] for key in wanted])
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from .assembly import Study, assemble
+from .assembly import Assembler, Study
 from .chromosomes import HUMAN_AUTOSOMES, chosen_chromosomes
 from .cohort import Cohort
 from .conversion import Unconverted
-from .errors import InputError
+from .errors import InputError, UnusableTraitError
 from .fileset import Fileset, read_fileset
 from .filters import Filters, Tally
 from .frames import TableLike, sample_table
+from .joins import check_overlap
+from .missing_values import MissingCode
 from .sample_tables import Names, SampleTable, as_names
 from .sex import find_sexes, sex_probe
-from .tables import PathLike, listed, read_text
+from .tables import Column, PathLike, listed, read_text
 from .traits import Coding, Ordinal, Trait, parse_covariates, parse_trait
 
 # Another format's files: a function that opens them, given the number of autosomes.
@@ -42,7 +45,10 @@ def read_plink(
     `chromosomes`, `min_frequency`, `max_missing`, `min_hwe_p`, `threads` and the rest.
     """
     traits = _UNCHOSEN if trait is None else [trait]
-    return read_plink_traits(prefix, pheno=pheno, traits=traits, **options)[0]
+    cohorts = read_plink_traits(prefix, pheno=pheno, traits=traits, **options)
+    if len(cohorts) > 1:
+        raise InputError(f"--pheno-name {trait} is a range of {len(cohorts)} traits. Choose one.")
+    return cohorts[0]
 
 
 def read_plink_traits(
@@ -60,7 +66,7 @@ def read_plink_traits(
     min_frequency: float = 0.01,
     max_missing: float = 0.1,
     min_hwe_p: float = 0.0,
-    missing_code: str | float | None = None,
+    missing_code: MissingCode = None,
     case: str | int | None = None,
     quantitative: bool = False,
     ordinal: Ordinal = False,
@@ -75,9 +81,10 @@ def read_plink_traits(
     Args:
         prefix: What the paths of the .bed, .bim and .fam share.
         pheno: A path, array, frame or xarray object. By default, the traits of the .fam.
-        traits: Names, or numbers from 1. By default, all.
+        traits: Names, numbers from 1, or ranges such as `"PC1-PC10"`. By default, all but those
+            that are empty or constant, which each cohort's `notes` list.
         covar: Covariates, in any form that `pheno` takes. Text is read as categories.
-        covar_names: Names, or numbers from 1. By default, all.
+        covar_names: Names, numbers or ranges. By default, all.
         categorical: Covariates that hold categories although they look like numbers.
         keep: The samples to analyse: a path, a frame or a list of IIDs.
         extract: The variants to analyse: a path or a list of IDs.
@@ -86,7 +93,8 @@ def read_plink_traits(
         min_frequency: The least minor allele frequency among the analysed samples.
         max_missing: The largest share of missing calls.
         min_hwe_p: The least p-value of the exact Hardy-Weinberg test.
-        missing_code: What means missing, in place of -9. `"none"` makes -9 a number.
+        missing_code: One or more codes for missing, in place of -9. `"none"` says that every other
+            value is real.
         case: The value of a binary trait that marks a case.
         quantitative: Read 0/1, 1/2 and 0/1/2 as measurements.
         ordinal: True if the trait's numbers are ordered classes; or its levels, from the lowest up.
@@ -104,12 +112,13 @@ def read_plink_traits(
     autosomes = fileset.autosomes
     tables = _sample_tables(fileset.samples, keep, pheno, covar)
 
-    parsed = _traits(fileset.traits, tables.get("--pheno"), traits, coding)
+    eligible, sample_notes = _eligible_samples(tables, fileset.samples["IID"])
+    usable = _UsableTraits(every=traits is None)
+    parsed = _traits(fileset.traits, tables.get("--pheno"), traits, coding, usable)
     covariates = []
     if covar is not None:
         covariates = parse_covariates(tables["--covar"].select(covar_names), coding)
 
-    eligible, sample_notes = _eligible_samples(tables, len(fileset.samples))
     chosen, variant_notes = _chosen_variants(fileset.variants, chromosomes, extract, autosomes)
     variants = fileset.variants.filter(chosen.kept)
     rows, probe = variants["row"].to_numpy(), sex_probe(fileset, variants["chromosome"])
@@ -133,7 +142,33 @@ def read_plink_traits(
         notes=(*sample_notes, *variant_notes),
         autosomes=autosomes,
     )
-    return assemble(study, parsed, threads)
+    cohorts = usable.map(Assembler(study, threads).cohort, parsed)
+    return [replace(cohort, notes=(*cohort.notes, *usable.notes())) for cohort in cohorts]
+
+
+class _UsableTraits:
+    """Where `every` trait of a table is read, one that cannot be analysed is noted and left out."""
+
+    def __init__(self, every: bool) -> None:
+        self._every = every
+        self._errors: dict[str, UnusableTraitError] = {}
+
+    def map[T: (Column, Trait), R](self, step: Callable[[T], R], traits: list[T]) -> list[R]:
+        results = []
+        for trait in traits:
+            try:
+                results.append(step(trait))
+            except UnusableTraitError as error:
+                if not self._every:
+                    raise
+                self._errors[trait.name] = error
+        if not results:
+            raise next(iter(self._errors.values()))
+        return results
+
+    def notes(self) -> list[str]:
+        named = ", ".join(f"{name} ({error.reason})" for name, error in self._errors.items())
+        return [f"Traits that are left out: {named}."] if named else []
 
 
 def _sample_tables(
@@ -141,17 +176,21 @@ def _sample_tables(
 ) -> dict[str, SampleTable]:
     """The tables that were given, by flag."""
     if keep is not None and not isinstance(keep, str | os.PathLike) and np.ndim(keep) < 2:
-        keep = {"IID": list(dict.fromkeys(map(str, keep)))}
+        keep = {"IID": list(map(str, keep))}
     given = {"keep": keep, "pheno": pheno, "covar": covar}
     return {
-        f"--{name}": sample_table(table, samples, name, name.upper())
+        f"--{name}": sample_table(table, samples, name, name.upper(), listing=name == "keep")
         for name, table in given.items()
         if table is not None
     }
 
 
 def _traits(
-    own: SampleTable, pheno: SampleTable | None, names: Names | None, coding: Coding
+    own: SampleTable,
+    pheno: SampleTable | None,
+    names: Names | None,
+    coding: Coding,
+    usable: _UsableTraits,
 ) -> list[Trait]:
     if not pheno and not own.columns:
         raise InputError(f"{own.source} holds no trait. Give one with --pheno.")
@@ -163,12 +202,14 @@ def _traits(
     table = pheno or own
     plink_coded = pheno is None and len(table.columns) == 1
     columns = table.select(names).columns
-    return [parse_trait(table, column, coding, plink_coded) for column in columns]
+    return usable.map(lambda column: parse_trait(table, column, coding, plink_coded), columns)
 
 
-def _eligible_samples(tables: dict[str, SampleTable], count: int) -> tuple[Tally, list[str]]:
-    tally, notes = Tally(np.ones(count, bool), {}), []
+def _eligible_samples(tables: dict[str, SampleTable], ids: pl.Series) -> tuple[Tally, list[str]]:
+    tally, notes = Tally(np.ones(len(ids), bool), {}), []
     for flag, table in tables.items():
+        if flag != "--keep":  # A list may well be of a larger study's samples.
+            check_overlap(table, ids, tally.kept)
         tally.leave_out(~table.has_row(), f"not in {flag}")
         if table.extra_rows:
             notes.append(f"{table.extra_rows:,} samples of {flag} have no genotypes.")

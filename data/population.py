@@ -9,7 +9,7 @@ import polars as pl
 
 from .algebra import residuals_of
 from .compiled import Array
-from .errors import InputError
+from .errors import InputError, UnusableTraitError
 from .filters import reasons
 from .kinship import Kinship
 from .tables import listed
@@ -91,15 +91,17 @@ class Population:
             )
         if (spread := np.ptp(self.trait)) == 0:
             value = "the same class" if len(self.levels) else f"the value {self.trait[0]:g}"
-            raise InputError(
+            raise UnusableTraitError(
                 f"{source} is constant: all {self.sample_count:,} analysed samples have {value}. "
-                "Choose a trait that varies, with --pheno and --pheno-name."
+                "Choose a trait that varies, with --pheno and --pheno-name.",
+                "constant",
             )
         scaled = self.trait / spread
         if self.residualise(scaled).std() < _COLLINEAR * scaled.std():
-            raise InputError(
+            raise UnusableTraitError(
                 f"{source} is fully explained by the covariates ({listed(self.covariate_names)}). "
-                "If it is one of them, choose the others with --covar-name."
+                "If it is one of them, choose the others with --covar-name.",
+                "fully explained by the covariates",
             )
 
     def _tallies(self) -> dict[str, tuple[int, dict[str, int]]]:

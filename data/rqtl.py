@@ -94,8 +94,7 @@ def read_cross(
         ordinal: True if the trait's numbers are ordered classes; or its levels, from the lowest up.
     """
     genetics = Genetics(kind, genotypes, step, map_function, error_rate)
-    code = "none" if missing_code is None else missing_code
-    coding = Coding(code, case, quantitative, as_names(categorical), ordinal)
+    coding = Coding(missing_code, case, quantitative, as_names(categorical), ordinal, plink=False)
     sheet = read_sheet(read_rows(path), pheno)
     return assemble_cross(
         sheet, genetics, coding, trait, as_names(covariates), as_names(environments)
@@ -162,6 +161,9 @@ def _phenotypes(
     covariates: Sequence[str | int],
     environments: Sequence[str | int],
 ) -> tuple[Trait, list[Covariate], list[Covariate]]:
+    covariates, environments = (
+        [column.name for column in table.expand(names)] for names in (covariates, environments)
+    )
     others = table.select([*covariates, *environments])
     taken = [column.name for column in others.columns]
     column = _only_trait(table, taken) if trait is None else table.column(trait)

@@ -103,6 +103,9 @@ class Rows:
         cells, lines = [self.cells[row] for row in rows], [self.lines[row] for row in rows]
         return replace(self, cells=cells, lines=lines)
 
+    def without_comments(self) -> Self:
+        return self.take([at for at, row in enumerate(self.cells) if not row[0].startswith("#")])
+
     def columns(self, names: Sequence[str]) -> list[Column]:
         """The rows as named columns. A row may end in empty cells, but may not lack any."""
         width = len(names)
@@ -142,24 +145,15 @@ def read_rows(path: PathLike, separators: str = "\t;,") -> Rows:
     return _split(str(path), read_text(path), separators)
 
 
-def read_fixed_columns(path: PathLike, names: Sequence[str]) -> list[Column]:
-    """A long table with no header, separated by tabs or spaces."""
-    frame = read_regular(path, dict.fromkeys(names, pl.String))
-    if frame is None:
-        # Slower, but it copes with padding and can name the line at fault.
-        return read_rows(path, "\t").columns(names)
-    lines = np.arange(1, frame.height + 1)
-    return [Column(str(path), column.name, column, lines) for column in frame]
-
-
 def read_regular(path: PathLike, types: Mapping[str, type[pl.DataType]]) -> pl.DataFrame | None:
-    """Such a table, if it has no padding or quotes, and every cell has its column's type."""
+    """A long table with no header; or None if it has padding, quotes, comments or bad cells."""
     try:
         data = Path(path).read_bytes().replace(b" ", b"\t")
         frame = pl.read_csv(data, separator="\t", has_header=False, schema=types, quote_char=None)
     except (pl.exceptions.PolarsError, OSError):
         return None
-    return None if any(frame.null_count().row(0)) or b'"' in data or frame.is_empty() else frame
+    irregular = b'"' in data or b"#" in data or any(frame.null_count().row(0))
+    return None if irregular or frame.is_empty() else frame
 
 
 def _split(source: str, text: str, separators: str) -> Rows:

@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from .compiled import Array
-from .errors import InputError
+from .errors import InputError, UnusableTraitError
+from .missing_values import NO_OTHER, MissingCode, check_other_codes, listed_codes, missing_cells
 from .sample_tables import SampleTable
 from .tables import Column, listed
 
 type Ordinal = bool | Sequence[str | int]  # True for numbers, or the levels from the lowest up
 
-_PLINK_MISSING = -9.0
-_NEAR = 2.0
 _LARGEST = 1e150  # Squares must stay finite.
-_CASE_WORDS = {"case", "cases", "affected", "yes", "y", "true", "t", "positive", "diseased"}
-_CONTROL_WORDS = {"control", "controls", "unaffected", "no", "n", "false", "negative", "healthy"}
+_CASE_WORDS = {"case", "cases", "affected", "yes", "true", "positive", "pos", "present"}
+_CASE_WORDS |= {"diseased", "disease", "sick", "ill", "patient"}
+_CONTROL_WORDS = {"control", "controls", "ctrl", "unaffected", "no", "false", "negative", "neg"}
+_CONTROL_WORDS |= {"absent", "healthy", "well", "normal"}
+_CASE_OF_INITIALS: dict[tuple[str, ...], str] = {("n", "y"): "y", ("f", "t"): "t"}
 _MOST_NUMBER_LIKE_LEVELS = 10
 
 
@@ -26,11 +28,12 @@ _MOST_NUMBER_LIKE_LEVELS = 10
 class Coding:
     """The user's answers to what a table cannot say for itself."""
 
-    missing_code: str | float | None = None  # "none" makes -9 a number
+    missing_code: MissingCode = None  # in place of -9; "none" makes every other value real
     case: str | int | None = None
     quantitative: bool = False
     categorical: tuple[str | int, ...] = ()
     ordinal: Ordinal = False
+    plink: bool = True  # whether PLINK's codes for a missing value apply
 
     def __post_init__(self) -> None:
         if self.is_ordinal and (self.quantitative or self.case is not None):
@@ -75,11 +78,12 @@ def parse_trait(
     table: SampleTable, column: Column, coding: Coding, zero_is_missing: bool = False
 ) -> Trait:
     """`zero_is_missing` says that the format itself defines 0/1/2 as missing, control and case."""
-    cells = _parse(column, coding)
+    cells = _parse(column, coding, _listed_levels(coding.ordinal))
     if cells.missing.all():
-        raise InputError(
+        raise UnusableTraitError(
             f"{column}: every value is missing, on lines {column.lines.min()} to "
-            f"{column.lines.max()}. Choose a trait with --pheno and --pheno-name."
+            f"{column.lines.max()}. Choose a trait with --pheno and --pheno-name.",
+            "every value is missing",
         )
     if coding.is_ordinal:
         return _ordinal_trait(table, column, cells, coding.ordinal)
@@ -98,8 +102,8 @@ def parse_trait(
 def _ordinal_trait(table: SampleTable, column: Column, cells: _Cells, order: Any) -> Trait:
     """With only two levels it is a binary trait, whose case is the higher."""
     values, names = cells.numbers, tuple[str, ...]()
-    if isinstance(order, str) or np.ndim(order):
-        values, names = _rank_levels(column, cells.missing, order)
+    if (levels := _listed_levels(order)) is not None:
+        values, names = _rank_levels(column, cells.missing, levels)
     else:
         column.refuse(
             cells.is_word,
@@ -113,8 +117,13 @@ def _ordinal_trait(table: SampleTable, column: Column, cells: _Cells, order: Any
     return Trait(column.name, str(column), table.spread(cases), level_name(present[1], names))
 
 
-def _rank_levels(column: Column, missing: Array, order: Any) -> tuple[Array, tuple[str, ...]]:
-    given = [str(name) for name in (order.split(",") if isinstance(order, str) else order)]
+def _listed_levels(order: Any) -> list[str] | None:
+    if isinstance(order, str):
+        return order.split(",")
+    return list(map(str, order)) if np.ndim(order) else None
+
+
+def _rank_levels(column: Column, missing: Array, given: list[str]) -> tuple[Array, tuple[str, ...]]:
     names = replace(column, cells=pl.Series(given, dtype=pl.String)).words()
     if len(names) < 2 or names.has_nulls() or names.is_duplicated().any():
         raise InputError(
@@ -135,10 +144,10 @@ def level_name(value: float, names: tuple[str, ...] = ()) -> str:
 
 
 def parse_covariates(table: SampleTable, coding: Coding) -> list[Covariate]:
-    declared = {table.column(name).name for name in coding.categorical} | set(table.categorical)
+    declared = {column.name for column in table.expand(coding.categorical)} | set(table.categorical)
     covariates = []
     for column in table.columns:
-        cells = _parse(column, coding)
+        cells = _parse(column, coding, [] if column.name in declared else None)
         if cells.missing.all():
             raise InputError(f"{column}: every value is missing. Choose others with --covar-name.")
         values, levels = cells.numbers, tuple[str, ...]()
@@ -150,31 +159,17 @@ def parse_covariates(table: SampleTable, coding: Coding) -> list[Covariate]:
     return covariates
 
 
-def _parse(column: Column, coding: Coding) -> _Cells:
-    numbers, words = column.numbers(), column.words()
-    missing = words.is_null().to_numpy()
-    code = None if coding.missing_code is None else str(coding.missing_code).lower()
-    if code is None:
-        _check_minus_nine(column, numbers)
-        missing = missing | (numbers == _PLINK_MISSING)
-    elif code != "none":
-        number = pl.Series([code]).cast(pl.Float64, strict=False).to_numpy()
-        missing = missing | words.eq_missing(code).to_numpy() | (numbers == number)
+def _parse(column: Column, coding: Coding, levels: list[str] | None = None) -> _Cells:
+    """`levels` is a list if the column is known to hold classes, with those that the user named."""
+    numbers, codes = column.numbers(), listed_codes(coding.missing_code)
+    if NO_OTHER in listed_codes(levels):  # It is a level here, and not plink2's missing category.
+        column = replace(column, cells=column.cells.str.to_lowercase())
+    missing = missing_cells(column, numbers, codes, coding.plink)
     numbers[missing] = np.nan
     column.refuse(np.abs(numbers) > _LARGEST, "is infinite or too large. Write NA, or correct it.")
+    if levels is None:
+        check_other_codes(column, numbers, codes, coding.plink)
     return _Cells(numbers, np.isnan(numbers) & ~missing, missing)
-
-
-def _check_minus_nine(column: Column, numbers: Array) -> None:
-    coded = numbers == _PLINK_MISSING
-    others = numbers[~coded]
-    if (others <= _PLINK_MISSING + _NEAR).any() and (others >= _PLINK_MISSING - _NEAR).any():
-        column.refuse(
-            coded,
-            "is PLINK's code for a missing value, but the other values reach that far. Give "
-            "--missing-phenotype -9 if it is missing, or --missing-phenotype none if it is real "
-            "(missing_code in Python).",
-        )
 
 
 def _code_numbers(
@@ -184,6 +179,12 @@ def _code_numbers(
     if coding.quantitative or len(distinct) not in (2, 3):
         return numbers, None
     levels = [level_name(value) for value in distinct]
+    if levels == ["0", "2"] and zero_is_missing and coding.case is None:
+        raise UnusableTraitError(
+            f"{column} holds only 0 and 2, which to PLINK mean missing and case, so there are no "
+            "controls. Give --case 2 if 0 means control, or another trait with --pheno.",
+            "no controls",
+        )
     if levels == ["0", "1", "2"]:
         if coding.case is None and not zero_is_missing:
             raise InputError(
@@ -204,6 +205,12 @@ def _code_numbers(
 def _code_words(column: Column, missing: Array, coding: Coding) -> tuple[Array, str]:
     indices, levels = _categories(column, missing)
     sizes = np.bincount(indices[~missing].astype(int))
+    if len(levels) == 1:
+        raise UnusableTraitError(
+            f"{column} is constant: every value is {listed(levels)}, which is not a number. "
+            "Choose a trait that varies, with --pheno and --pheno-name.",
+            "constant",
+        )
     if len(levels) != 2 or coding.quantitative:
         column.refuse(
             indices == sizes.argmin(),
@@ -211,15 +218,21 @@ def _code_words(column: Column, missing: Array, coding: Coding) -> tuple[Array, 
             "controls. A trait holds numbers, or exactly two words, or ordered classes that "
             "--levels lists from the lowest up.",
         )
-    if coding.case is not None:
-        case = _stated_case(column, list(levels), coding.case)
-    else:
-        # Where the words do not tell, cases are usually the smaller group.
-        likely = zip(levels, sizes, strict=True)
-        case = max(
-            (word in _CASE_WORDS, word not in _CONTROL_WORDS, -size, word) for word, size in likely
-        )[-1]
+    case = _evident_case(column, levels) if coding.case is None else coding.case
+    case = _stated_case(column, list(levels), case)
     return np.where(missing, np.nan, indices == levels.index(case)), case
+
+
+def _evident_case(column: Column, levels: tuple[str, ...]) -> str:
+    first, second = ((word in _CASE_WORDS) - (word in _CONTROL_WORDS) for word in levels)
+    if first != second:
+        return levels[second > first]
+    if levels not in _CASE_OF_INITIALS:
+        raise InputError(
+            f"{column} holds {listed(levels)}, which do not say who is a case. Give --case "
+            f"{levels[0]} or --case {levels[1]} (case in Python)."
+        )
+    return _CASE_OF_INITIALS[levels]
 
 
 def _stated_case(column: Column, levels: list[str], case: str | int) -> str:

@@ -55,7 +55,8 @@ def chances_of(cohort):
 
 
 def is_rare(cohort, min_count):
-    return (chances_of(cohort)[:, :, 2].sum(axis=1) < min_count) | cohort.genotypes.from_dosages
+    few = (chances_of(cohort)[:, :, 1:].sum(axis=1) < min_count).any(axis=1)
+    return few | cohort.genotypes.from_dosages
 
 
 def sets_prior(cohort, size, types, type_weights=None, type_probabilities=None, weight=None):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,12 @@ SPELLINGS = {
     "padded title": lambda text: "Lipids\t\n" + without_fid(text).replace("IID", "mouse"),
     "comments": lambda text: "## version 2\n" + text + "# end\n",
     "R": as_r_writes,
+    "R, read and written again": lambda text: as_r_writes(text).replace('""', '"X"', 1),
+    "R's write.table": lambda text: as_r_writes(text).replace(",", " ")[3:],
+    "IDs as row names": lambda text: without_fid(text).replace("IID\t", ""),
+    "SID": lambda text: re.sub(r"(\tI\d+)", r"\1\t1", text.replace("IID", "IID\tSID")),
+    "FIDs of 0": lambda text: re.sub(r"F\d+", "0", text),
+    "FID_IID": lambda text: text.replace("FID\t", "").replace("\tI", "_I"),
 }
 
 
@@ -127,8 +134,7 @@ def test_a_second_id_column_is_never_taken_for_the_trait(study):
     for at, row in enumerate(study.fam):
         row[:2] = 0, at + 1
     pheno = write_rows(study.folder / "pheno", [[row[1], row[1], row[5]] for row in study.fam])
-    with pytest.raises(InputError, match="Only the FIDs differ"):
-        study.read(pheno=pheno)
+    assert_same(study.read(pheno=pheno), study.read())
 
 
 @pytest.mark.parametrize(
@@ -232,6 +238,53 @@ def test_binary_traits(study, values, options, case):
     np.testing.assert_array_equal(cohort.trait, [1, 0, 0] * 14)
     assert cohort.case == case
     assert f"14 cases (the value {case})" in cohort.log_lines()[0]
+
+
+@pytest.mark.parametrize("words", [["A", "B", "B"], ["M", "F"], ["n", "s"], ["yes", "case"]])
+def test_two_words_that_do_not_name_the_case_ask(study, words):
+    with pytest.raises(InputError, match=f"--case {words[0].lower()}"):
+        read_trait(study, words)
+    assert read_trait(study, words, case=words[0]).trait[:2].tolist() == [1, 0]
+
+
+def test_a_fam_of_zero_and_two_has_no_controls(study):
+    for at, row in enumerate(study.fam):
+        row[5] = 2 * (at % 2)
+    with pytest.raises(InputError, match=r"no controls.*--case 2"):
+        study.read()
+    assert study.read(case=2).trait.tolist() == [0, 1] * 21
+    assert study.read(pheno=study.trait).sample_count == 42
+
+
+def test_unusable_columns_do_not_stop_the_other_traits(study):
+    unusable = {"empty": ["NA"] * 42, "one": [7.25] * 42, "few": [1.5, 2] + ["NA"] * 40}
+    pheno = study.table("pheno", a=study.trait, **unusable, word=["no"] * 42, b=-study.trait)
+    a, b = read_plink_traits(study.write(), pheno=pheno)
+    assert_same(a, study.read())
+    assert b.trait_name == "b" and b.notes == (
+        "Traits that are left out: empty (every value is missing), word (constant), "
+        "one (constant), few (too few samples).",
+    )
+    with pytest.raises(InputError, match="every value is missing"):
+        read_plink_traits(study.prefix, pheno=pheno, traits=["a", "empty"])
+    with pytest.raises(InputError, match="every value is missing"):
+        read_plink_traits(study.prefix, pheno=study.table("pheno", **unusable))
+
+
+def test_ranges_of_columns(study):
+    names = ["age", "PC1", "PC2", "age-2", "PC10", "PC11"]
+    values = np.random.default_rng(0).normal(size=(6, 42))
+    covar = study.table("covar", **dict(zip(names, values, strict=True)))
+    for chosen, expected in (
+        (["PC1-PC10"], names[1:5]),
+        (["age-2", "pc1-2"], ["age-2", "PC1"]),
+        (["age-2-PC11", "PC10"], names[3:]),
+    ):
+        assert list(study.read(covar=covar, covar_names=chosen).covariate_names) == expected
+    with pytest.raises(InputError, match="no column PC10-PC1"):
+        study.read(covar=covar, covar_names="PC10-PC1")
+    with pytest.raises(InputError, match="range of 2 traits"):
+        study.read(pheno=covar, trait="PC1-PC2")
 
 
 def test_zero_one_two(study):

@@ -83,12 +83,8 @@ def awkward_variants():
             {"additive"},
         ),
         "five minor homozygotes": (np.where(order < 5, 2, common % 2), "ok", every, every),
-        "no heterozygotes": (
-            common // 2 * 2,
-            "ok",
-            every - {"codominant"},
-            one_term - {"codominant"},
-        ),
+        "no heterozygotes": (common // 2 * 2, "additive_only", {"additive"}, {"additive"}),
+        "five heterozygotes": (np.where(order < 5, 1, common // 2 * 2), "ok", every, every),
         "no major homozygotes": (
             common // 2 + 1,
             "ok",

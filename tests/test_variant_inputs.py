@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 from filesets import SmallStudy, all_copies, assert_same, write_rows
 
+import bayesloci as bl
 from bayesloci import InputError
 from bayesloci.data.explained import explained_by
 from bayesloci.data.genotypes import Genotypes
 from bayesloci.data.hardy_weinberg import hardy_weinberg_p
 from bayesloci.data.plink import read_plink
 from bayesloci.data.population import covariate_basis
+from bayesloci.models.space import Space
 
 MICE = Path(__file__).parents[2] / "shared/data/mouse/mouse_hs1940.bed"
 
@@ -169,7 +171,7 @@ def test_spaces_and_sex_as_letters(study, separator):
         ("bim", lambda data: data.replace(b"\t300\t", b"\t3x\t"), "line 3: '3x'"),
         ("bim", lambda data: data.replace(b"\t300\t", b"\t"), "line 3: expected 6"),
         ("bim", lambda data: data.replace(b"\t300\t", b"\t300.5\t"), "line 3: '300.5'"),
-        ("bim", lambda data: data.replace(b"\n", b"\tT\n"), "line 1: expected 6"),
+        ("bim", lambda data: data.replace(b"\tG\n", b"\n"), "line 1: '100' is not an allele"),
         ("bim", lambda data: data[:-1] + b"\tT\n", "line 120: expected 6"),
         ("bim", lambda data: b"x\x01" + data[5:], "line 1: expected 6"),  # begins as zlib does
         ("bim", lambda data: b"\xff" + data, "not UTF-8"),
@@ -185,6 +187,43 @@ def test_files_that_do_not_match_are_refused(tmp_path, suffix, damage, message):
     study.path(suffix).write_bytes(damage(study.path(suffix).read_bytes()))
     with pytest.raises(InputError, match=message):
         read_plink(study.prefix)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda rows: [row[:2] + row[3:] for row in rows],
+        lambda rows: [[*row, "imputed"] for row in rows],
+        lambda rows: [["#CHROM", "ID", "CM", "POS", "ALT", "REF"], ["# build 38"], *rows],
+        lambda rows: [["#1", "old", 0, 5, "A", "G"], *rows],
+    ],
+)
+def test_a_bim_with_other_columns_or_comments(study, edit):
+    set_column(study.bim, 2, [0] * 12)
+    clean = study.read()
+    write_rows(study.path("bim"), edit(study.bim), " ")
+    assert read_plink(study.prefix).variants.equals(clean.variants)
+
+
+@pytest.mark.parametrize("genotypes", [(0, 1, 1, 2), (0, 1), (0, 0, 0, 2)])
+def test_the_last_sample_of_a_cross_may_be_a_parent(tmp_path, genotypes):
+    study = SmallStudy.make(tmp_path, variants=120)
+    study.copies = np.random.default_rng(0).choice(genotypes, study.copies.shape)
+    study.copies[-1] = 2
+    assert study.read().sample_count == 42
+
+
+def test_few_heterozygotes_allow_only_one_alleles_effect(tmp_path):
+    study = SmallStudy.make(tmp_path, samples=120)
+    study.copies = 2 * (study.copies > 0)
+    study.copies[:2] = 1
+    trait = study.trait + study.copies[:, 3] + 4 * (np.arange(120) < 2)
+    cohort = study.read(pheno=trait)
+    table = bl.scan(cohort, keep_outliers=True, structure="none").table
+    assert set(table["status"]) == {"additive_only"} and table["p_codominant"].is_null().all()
+    assert table["beta"].abs()[3] == pytest.approx(1, abs=0.25)
+    space = Space(cohort, ["R", "D", "AH"], min_genotype_count=5, slots=2)
+    assert space.rare.all() and space.reported_types == ("A",)
 
 
 def test_thresholds_keep_the_boundary(tmp_path):
@@ -236,6 +275,27 @@ def test_hardy_weinberg_equals_exact_counting():
     counts += [(1500, 1000, 170), (3000, 0, 1), (2000, 0, 2000)]
     expected = [exact_p(*row) for row in counts]
     np.testing.assert_allclose(hardy_weinberg_p(np.array(counts)), expected, rtol=1e-8)
+
+
+def exact_p_on_x(none, one, two, without, carriers):
+    """As `exact_p`, with males who have one allele each."""
+    females, males, alleles = none + one + two, without + carriers, one + 2 * two + carriers
+    ways = {
+        (hets, held): 2**hets
+        * comb(females, hets)
+        * comb(females - hets, pairs)
+        * comb(males, held)
+        for hets, pairs in product(range(females + 1), repeat=2)
+        if 0 <= (held := alleles - hets - 2 * pairs) <= males
+    }
+    unlikely = sum(w for w in ways.values() if w <= ways[one, carriers])
+    return float(Fraction(unlikely, comb(2 * females + males, alleles)))
+
+
+def test_hardy_weinberg_on_x_equals_exact_counting():
+    tables = np.array([*product(range(4), repeat=5), (60, 50, 9, 70, 30), (90, 0, 20, 5, 100)])
+    found = hardy_weinberg_p(tables[:, :3], hemizygous=tables[:, [3, 0, 4]])
+    np.testing.assert_allclose(found, [exact_p_on_x(*row) for row in tables.tolist()], rtol=1e-8)
 
 
 def test_hardy_weinberg_ignores_haploid_calls(study):
