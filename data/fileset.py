@@ -1,6 +1,7 @@
 """The three files of a PLINK 1 fileset, checked against each other."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,20 +69,29 @@ def _paths(prefix: PathLike) -> list[Path]:
 
 def read_fam(path: Path) -> SampleFile:
     rows = read_rows(path, separators="\t")
+    top = takewhile(_is_fam_header, rows.cells)
+    rows = rows.take(range(len(list(top)), len(rows.cells)))
+    if not rows.cells:
+        raise InputError(f"{path} has a header, but no samples.")
     trait_count = max(0, rows.usual_width() - len(_FAM_COLUMNS))
     names = [*_FAM_COLUMNS, *(f"PHENO{number + 1}" for number in range(trait_count))]
-    if [id_name(cell) for cell in rows.cells[0][:2]] == ["FID", "IID"]:
-        rows = rows.take(range(1, len(rows.cells)))
     fid, iid, father, mother, sex, *traits = rows.columns(names)
     return described_samples([fid, iid], [father, mother], sex, traits)
+
+
+def _is_fam_header(row: list[str]) -> bool:
+    """A line of names, or a comment. The line of a family called `#1` is told by its sex."""
+    has_sex = len(row) >= len(_FAM_COLUMNS) and row[4] in ("0", "1", "2")
+    return list(map(id_name, row[:2])) == ["FID", "IID"] or (row[0][:1] == "#" and not has_sex)
 
 
 def described_samples(
     ids: Sequence[Column], parents: Sequence[Column], sex: Column | None, traits: list[Column]
 ) -> SampleFile:
     """`ids` are FID and IID, or IID alone."""
+    if not (count := len(ids[0].cells)):
+        raise InputError(f"{ids[0].source} has a header, but no samples.")
     check_ids(ids)
-    count = len(ids[0].cells)
     families = ids[0].cells if len(ids) == 2 else [NO_FAMILY] * count
     samples = pl.DataFrame({"FID": families, "IID": ids[-1].cells})
     sexes = np.full(count, UNKNOWN_SEX)

@@ -8,7 +8,7 @@ import numpy as np
 from .compiled import Array, inner, kernel, map_blocks
 
 _TIE = 1e-9
-_NEGLIGIBLE = 1e-17
+_NEGLIGIBLE, _SMALLEST = 1e-13, 1e-300
 
 
 def hardy_weinberg_p(
@@ -32,60 +32,59 @@ def hardy_weinberg_p(
 def _test(table: Array, p: Array) -> None:
     for variant in range(len(p)):
         none, hets, two, without, carriers = table[variant]
-        singles, diploid = without + carriers, 2 * (none + hets + two)
-        alleles = carriers + hets + 2 * two
-        seen = _log_choices(singles, carriers) + _log_weight(hets, hets + 2 * two, hets + 2 * none)
-        # Weights are relative to a table near the mode, so that none can overflow.
-        centre = singles * alleles // max(1, singles + diploid)
-        peak = _log_choices(singles, centre) + _mode(alleles - centre, diploid)[1]
-        limit, total, tail = math.exp(seen - peak) * (1 + _TIE), 0.0, 0.0
+        singles, diploid, copies = without + carriers, 2 * (none + hets + two), hets + 2 * two
+        seen, alleles = _log_probability(hets, copies, diploid - copies), copies + carriers
+        if not singles:
+            p[variant] = _tail(copies, diploid - copies, seen)
+            continue
+        # The number of hemizygous carriers is hypergeometric. Given it, the test is the usual one.
+        splits = _log_choose(singles + diploid, alleles)
+        seen += _log_choose(singles, carriers) + _log_choose(diploid, copies) - splits
+        centre, p[variant] = singles * alleles // (singles + diploid), 0.0
         for step in (1, -1):
             carriers = centre if step > 0 else centre - 1
             while max(0, alleles - diploid) <= carriers <= min(singles, alleles):
                 copies = alleles - carriers
-                mode, log_weight = _mode(copies, diploid)
-                weight = math.exp(_log_choices(singles, carriers) + log_weight - peak)
-                if weight < max(_NEGLIGIBLE * limit, 1e-300):
+                chance = _log_choose(singles, carriers) + _log_choose(diploid, copies) - splits
+                if chance < max(seen + math.log(_NEGLIGIBLE), math.log(_SMALLEST)):
                     break
-                every, unlikely = _sums(mode, copies, diploid - copies, limit / weight)
-                total, tail = total + weight * every, tail + weight * unlikely
+                p[variant] += math.exp(chance) * _tail(copies, diploid - copies, seen - chance)
                 carriers += step
-        p[variant] = min(1.0, tail / total)
+        p[variant] = min(p[variant], 1.0)
 
 
 @inner
-def _log_choices(samples: int, carriers: int) -> float:
-    return -math.lgamma(carriers + 1) - math.lgamma(samples - carriers + 1)
-
-
-@inner
-def _mode(copies: int, alleles: int) -> tuple[int, float]:
-    """About the likeliest number of heterozygotes, and its log weight."""
-    hets = copies * (alleles - copies) // max(1, alleles)
-    hets += (copies - hets) % 2
-    return hets, _log_weight(hets, copies, alleles - copies)
-
-
-@inner
-def _sums(mode: int, first: int, second: int, limit: float) -> tuple[float, float]:
-    """Sum the weights of every number of heterozygotes, and of those up to `limit`, as `_walk`."""
+def _tail(first: int, second: int, log_limit: float) -> float:
+    """Given two alleles' counts, add up the tables' probabilities that are within a limit."""
+    if log_limit >= 0:
+        return 1.0
     rare, common = min(first, second), max(first, second)
+    # Starting at the mode, no term can overflow.
+    mode = rare * common // max(1, rare + common)
+    mode += (rare - mode) % 2
+    limit = math.exp(log_limit - _log_probability(mode, rare, common)) * (1 + _TIE)
     total_up, tail_up = _walk(mode, 2, rare, common, limit)
     total_down, tail_down = _walk(mode, -2, rare, common, limit)
-    return 1 + total_up + total_down, (limit >= 1) + tail_up + tail_down
+    return min(1.0, ((limit >= 1) + tail_up + tail_down) / (1 + total_up + total_down))
 
 
 @inner
-def _log_weight(hets: int, rare: int, common: int) -> float:
-    homozygous = math.lgamma((rare - hets) // 2 + 1) + math.lgamma((common - hets) // 2 + 1)
-    return hets * math.log(2) - math.lgamma(hets + 1) - homozygous
+def _log_choose(count: int, chosen: int) -> float:
+    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
+
+
+@inner
+def _log_probability(hets: int, first: int, second: int) -> float:
+    samples = (first + second) // 2
+    genotypes = _log_choose(samples, hets) + _log_choose(samples - hets, (first - hets) // 2)
+    return hets * math.log(2) + genotypes - _log_choose(first + second, first)
 
 
 @inner
 def _walk(hets: int, step: int, rare: int, common: int, limit: float) -> tuple[float, float]:
     """Sum the weights on one side of `hets`, relative to its own: all, and those up to `limit`."""
     weight, total, tail = 1.0, 0.0, 0.0
-    while 0 <= hets + step <= rare and weight > max(_NEGLIGIBLE * min(limit, 1.0), 1e-300):
+    while 0 <= hets + step <= rare and weight > max(_NEGLIGIBLE * min(limit, 1.0), _SMALLEST):
         fewer = min(hets, hets + step)
         ratio = (rare - fewer) * (common - fewer) / ((fewer + 1) * (fewer + 2))
         weight *= ratio if step > 0 else 1 / ratio

@@ -13,7 +13,7 @@ from .cohort import Cohort
 from .compiled import Array
 from .errors import InputError
 from .joins import comparable_ids
-from .sample_tables import id_name
+from .sample_tables import id_name, split_ids
 from .tables import listed, read_rows, shortened
 
 _ROUNDING = 1e-4
@@ -73,11 +73,13 @@ def _rows_of_samples(path: Path, cohort: Cohort) -> tuple[Array, int, str]:
 
 def _listed_ids(path: Path) -> list[pl.Series]:
     """FID and IID, or IID alone. As in plink2, a header says which, and otherwise the width."""
-    rows = read_rows(path, separators="\t")
-    first = [id_name(cell) for cell in rows.cells[0]]
-    has_header = first[0] == "IID" or first[:2] == ["FID", "IID"]
-    columns = rows.take(range(has_header, len(rows.cells))).columns(first)
-    return [column.cells for column in columns[: 1 if first[0] == "IID" else 2]]
+    rows = read_rows(path)
+    header = next((at for at, row in enumerate(rows.cells) if "IID" in map(id_name, row[:2])), None)
+    if header is None:
+        body = rows.without_comments()
+        return [column.cells for column in body.columns([""] * rows.usual_width())[:2]]
+    body = rows.take(range(header + 1, len(rows.cells)))
+    return [column.cells for column in split_ids(body.columns(rows.cells[header]))[0]]
 
 
 def _match(listing: list[pl.Series], ids: Path, cohort: Cohort) -> Array:

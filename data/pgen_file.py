@@ -33,7 +33,8 @@ def open_pgen(prefix: PathLike, autosomes: int) -> Unconverted:
     pgen, pvar, psam = _paths(prefix)
     described = _read_psam(psam)
     with reading(pvar, "a .pvar"), pgenlib.PvarReader(os.fsencode(pvar)) as sites:
-        autosomes = declared_autosomes(_header(pvar), autosomes)
+        _check_positions(pvar, header := _header(pvar))
+        autosomes = declared_autosomes(header, autosomes)
         variants = site_frame(_sites(sites), autosomes, pvar)
         offsets = sites.get_allele_idx_offsets() if sites.get_max_allele_ct() > 2 else None
     sizes = len(described.samples), len(variants)  # `records` outlives their tables.
@@ -77,8 +78,19 @@ def _paths(prefix: PathLike) -> list[Path]:
 
 def _header(pvar: Path) -> pl.Series:
     """pgenlib does not give it. plink2 writes `##chrSet` last, after a line for each contig."""
-    lines = pl.scan_lines(pvar, name="line", glob=False)
-    return lines.filter(pl.col("line").str.starts_with("##")).collect(engine="streaming")["line"]
+    comments = pl.scan_lines(pvar, glob=False).filter(pl.first().str.starts_with("#"))
+    return comments.collect(engine="streaming").to_series()
+
+
+def _check_positions(pvar: Path, header: pl.Series) -> None:
+    """pgenlib stops at the first character that is no digit, so R's 1e+05 would be position 1."""
+    names = header[-1].split() if len(header) else []
+    if "POS" in names:
+        field = rf"^(?:[^#\t ][^\t ]*[\t ]+){{{names.index('POS')}}}([^\t ]+)"
+        cells = pl.scan_lines(pvar, glob=False).select(pl.first().str.extract(field))
+        wrong = cells.filter(~pl.first().str.contains(r"^-?[0-9]+$"))
+        for (cell,) in wrong.head(1).collect(engine="streaming").rows():
+            raise InputError(f"{pvar} has the position {cell!r}. Write each in plain digits.")
 
 
 def _sites(pvar: Any) -> Iterator[Site]:
@@ -90,7 +102,7 @@ def _sites(pvar: Any) -> Iterator[Site]:
 
 def _read_psam(path: Path) -> SampleFile:
     rows = read_rows(path, separators="\t")
-    headers = [at for at, row in enumerate(rows.cells) if id_name(row[0]) in ("FID", "IID")]
+    headers = [at for at, row in enumerate(rows.cells) if {"FID", "IID"} & set(map(id_name, row))]
     if not headers:
         return read_fam(path)
     body = rows.take(range(headers[0] + 1, len(rows.cells)))

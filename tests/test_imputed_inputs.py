@@ -275,6 +275,20 @@ def test_sample_files_must_belong_to_their_genotypes(study):
         bl.read_pgen(prefix)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "damage", "message"),
+    [
+        ("pvar", lambda text: text.replace("\t1000\t", "\t1e+03\t"), r"position '1e\+03'"),
+        ("psam", lambda text: text.split("\n")[0], "no samples"),
+    ],
+)
+def test_a_damaged_pvar_or_psam_is_refused(study, suffix, damage, message):
+    prefix = write_pgen(study)
+    study.path(suffix).write_text(damage(study.path(suffix).read_text()))
+    with pytest.raises(bl.InputError, match=message):
+        bl.read_pgen(prefix)
+
+
 def test_reading_a_bgen_leaves_logging_as_it_was(study, monkeypatch):
     files = write_bgen(study, certain(study.copies))
     monkeypatch.setattr(logging.getLogger(), "handlers", [])

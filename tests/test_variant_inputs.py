@@ -157,7 +157,7 @@ def test_spaces_and_sex_as_letters(study, separator):
     clean = study.read()
     set_column(study.fam, 4, ["NA", *["F", "m"] * 21])
     write_rows(study.path("bim"), [*study.bim, []], separator)
-    write_rows(study.path("fam"), study.fam, separator)
+    write_rows(study.path("fam"), [["#", "spring", "visit"], *study.fam], separator)
     assert_same(read_plink(study.path("bed")), clean)
 
 
