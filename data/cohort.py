@@ -10,6 +10,7 @@ from .chromosomes import HUMAN_AUTOSOMES
 from .compiled import Array
 from .filters import Filters
 from .genotypes import Genotypes
+from .missing_values import MissingCode
 from .population import Population
 from .traits import Coding, Ordinal
 
@@ -56,7 +57,7 @@ class Cohort(Population):
         min_frequency: float = 0.0,
         max_missing: float = 1.0,
         min_hwe_p: float = 0.0,
-        missing_code: str | float | None = None,
+        missing_code: MissingCode = None,
         case: str | int | None = None,
         quantitative: bool = False,
         ordinal: Ordinal = False,

@@ -28,6 +28,7 @@ from .inheritance import (
     state_genotypes,
     step_matrices,
 )
+from .missing_values import MissingCode
 from .population import covariate_basis
 from .sample_tables import Names, SampleTable, as_names
 from .tables import Column, PathLike, listed, read_rows
@@ -70,7 +71,7 @@ def read_cross(
     map_function: str = "haldane",
     error_rate: float = 1e-4,
     categorical: Names = (),
-    missing_code: str | float | None = None,
+    missing_code: MissingCode = None,
     case: str | int | None = None,
     quantitative: bool = False,
     ordinal: Ordinal = False,
@@ -88,7 +89,7 @@ def read_cross(
         map_function: "haldane" or "kosambi".
         error_rate: The probability that a call is wrong.
         categorical: Covariates and environments whose numbers stand for categories.
-        missing_code: A missing phenotype's code, beside `-`, `NA` and an empty cell.
+        missing_code: A missing phenotype's codes, beside `-`, `NA` and an empty cell.
         case: The value of a binary trait that marks a case.
         quantitative: Read 0/1, 1/2 and 0/1/2 as measurements.
         ordinal: True if the trait's numbers are ordered classes; or its levels, from the lowest up.

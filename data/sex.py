@@ -21,7 +21,8 @@ from .sex_calls import SexCalls, SexProbe, SexSystem
 from .traits import Covariate, level_name
 
 SEX_COVARIATE, SEX_LEVELS = "fam_sex", ("unknown", "male", "female")
-_NAMES_SEX = re.compile(r"(?<![a-z])(sex|gender|male|female)(?![a-z])", re.IGNORECASE)
+_NAME_OF_SEX = re.compile(r"(.*[^a-z]|is)?(sex|gender|male|female)([^a-z]*(m|f|code))?[^a-z]*")
+_SHARE_OF_BOTH = 0.05  # of each sex in the calls, to overrule a file that gives only one
 _MOST_LEFT_OUT = 0.1  # the share of samples that may be left out because their sex is unknown
 
 
@@ -55,7 +56,9 @@ def find_sexes(
         return files.sex, Sexing(SexSystem.of(files.variants["chromosome"]))
     calls, given = probe.read(), files.sex
     called = calls.sexes()
-    if np.ptp(given) == 0 and all(np.mean(called == sex) > 0.05 for sex in (MALE, FEMALE)):
+    if np.ptp(given) == 0 and all(
+        np.mean(called == sex) > _SHARE_OF_BOTH for sex in (MALE, FEMALE)
+    ):
         given = np.full_like(given, UNKNOWN_SEX)
     for covariate in filter(_is_named_sex, covariates):
         given = np.where(given == UNKNOWN_SEX, _stated_sexes(covariate), given)
@@ -68,7 +71,9 @@ def find_sexes(
 
 
 def _is_named_sex(covariate: Covariate) -> bool:
-    return bool(_NAMES_SEX.search(covariate.name)) and len(_values(covariate)) <= len(SEX_LEVELS)
+    return bool(_NAME_OF_SEX.fullmatch(covariate.name.lower())) and len(_values(covariate)) <= len(
+        SEX_LEVELS
+    )
 
 
 def _values(covariate: Covariate) -> Array:

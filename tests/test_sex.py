@@ -121,12 +121,17 @@ def test_sex_is_asked_for_where_the_calls_cannot_settle_it(tmp_path, design):
     study = sexed(tmp_path, **design)
     with pytest.raises(bl.InputError, match=r"300 of 300 samples.*covariate named sex"):
         study.read()
-    for name, values in (("Sex", SEX), ("sex", np.where(MALE, "M", "F")), ("c1", 1 * MALE)):
+    for name, values in (
+        ("Sex", SEX),
+        ("sex", np.where(MALE, "M", "F")),
+        ("c1", 1 * MALE),
+        ("is_male", 1 * MALE),
+    ):
         cohort = study.read(covar={"IID": [row[1] for row in study.fam], name: values})
         assert len(cohort.covariate_names) == 1
         assert not any("inferred" in note or "given" in note for note in cohort.notes)
     with pytest.raises(bl.InputError, match="covariate named sex"):
-        study.read(covar={"batch": np.arange(SAMPLES) % 2})
+        study.read(covar={"sex_hormones": np.arange(SAMPLES) % 2})
     assert study.read(keep=[f"I{at}" for at in np.flatnonzero(MALE)]).covariate_names == ()
 
 
@@ -167,6 +172,16 @@ def test_no_design_gives_a_false_association(tmp_path, seed):
     trait, hets = cohort.residualise(cohort.trait), cohort.residualise(all_copies(cohort) == 1.0)
     scores = trait @ hets / trait.std() / np.maximum(np.linalg.norm(hets, axis=0), 1e-9)
     assert np.abs(scores).max() < 4.5
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_scan_finds_the_locus_on_y_and_no_other(tmp_path, binary):
+    study = sexed(tmp_path, y=5)
+    trait = study.trait + 1.2 * np.maximum(study.copies[:, -1], 0)
+    table = bl.scan(
+        study.read(pheno=1.0 * (trait > 2.5) if binary else trait), structure="none"
+    ).table
+    assert table.filter(table["p_least_uncorrected"] < 1e-5)["variant_id"].to_list() == ["rs124"]
 
 
 def test_haploid_calls_settle_sex_and_keep_their_dosage(tmp_path):
