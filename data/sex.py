@@ -22,7 +22,7 @@ from .traits import Covariate, level_name
 
 SEX_COVARIATE, SEX_LEVELS = "fam_sex", ("unknown", "male", "female")
 _NAME_OF_SEX = re.compile(r"(.*[^a-z]|is)?(sex|gender|male|female)([^a-z]*(m|f|code))?[^a-z]*")
-_SHARE_OF_BOTH = 0.05  # of each sex in the calls, to overrule a file that gives only one
+_SHARE_OF_BOTH = 0.1  # of each sex in the calls, to overrule a file that gives only one
 _MOST_LEFT_OUT = 0.1  # the share of samples that may be left out because their sex is unknown
 
 
