@@ -26,6 +26,7 @@ from .parcels import packed
 
 _PACKAGES = ("bayesloci", "pymc", "pytensor", "numba", "numpy", "scipy")  # They decide results.
 _POLL_SECONDS = 0.5
+_SETTLING_SECONDS = 2.0
 _MOST_LOSSES = 3
 
 
@@ -100,13 +101,14 @@ class Cluster(Workers):
             return executor.submit(_run, own, *(self._opened(each, worker) for each in shared))
 
     def _opened(self, shared: _Shared, worker: str) -> Future:
-        submit = partial(self._client.submit, workers=[worker], pure=False)
+        submit = partial(self._client.submit, pure=False)
         if shared.held is None:
             # In a task and not scattered, so that the scheduler can restore it after any loss.
-            shared.held = submit(bytes, shared.parcel, allow_other_workers=True)
+            # It names no worker: a loose tie would hold it to a dead one if all were lost at once.
+            shared.held = submit(bytes, shared.parcel)
             shared.parcel = b""
         if worker not in shared.opened:
-            shared.opened[worker] = submit(_open, shared.held)
+            shared.opened[worker] = submit(_open, shared.held, workers=[worker])
         return shared.opened[worker]
 
     def _finishes(self, sent: _Sent) -> bool:
@@ -143,7 +145,11 @@ class Cluster(Workers):
     def _count_workers(self) -> None:
         """New workers come last, so chains stay where they are, and the idlest of them first."""
         present = self._present()
-        self._threads_of = {name: present[name] for name in self._threads_of if name in present}
+        while self._threads_of.keys() - present.keys():
+            self._threads_of = {name: present[name] for name in self._threads_of if name in present}
+            # A batch system ends its jobs one by one, and no task is to blame for those losses.
+            time.sleep(_SETTLING_SECONDS)
+            present = self._present()
         if new := [worker for worker in present if worker not in self._threads_of]:
             busy = self._client.processing()
             random.shuffle(new)  # Runs that start together must not all choose the same ones.

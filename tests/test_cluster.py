@@ -100,6 +100,39 @@ def test_a_fit_survives_a_killed_worker(client, cohort, caplog):
     assert_same_draws(result, bl.fit(cohort, **SHORT | {"draws": 100}))
 
 
+@pytest.mark.slow
+def test_a_fit_carries_on_when_all_workers_are_lost_together(cohort, monkeypatch):
+    submit, numbers = Cluster._submit, count()
+
+    def lose_all_and_submit(cluster, function, task, worker):
+        if next(numbers) == 12:
+            for process in client.run(os.getpid).values():
+                os.kill(process, signal.SIGKILL)
+            while client.nthreads():
+                time.sleep(0.01)
+        return submit(cluster, function, task, worker)
+
+    monkeypatch.setattr(Cluster, "_submit", lose_all_and_submit)
+    with local_cluster(2) as client:  # Each worker's nanny starts another, at a new address.
+        lost = set(client.nthreads())
+        (unless_it_ends := threading.Timer(300, client.close)).start()
+        try:
+            result = bl.fit(cohort, scheduler=client, **SHORT)
+        finally:
+            unless_it_ends.cancel()
+        assert lost.isdisjoint(client.nthreads())
+    assert_same_draws(result, bl.fit(cohort, **SHORT))
+
+
+@pytest.mark.slow
+def test_no_task_is_blamed_for_workers_that_go_one_by_one():
+    with local_cluster(3) as client:
+        workers, processes = Cluster(client), client.run(os.getpid)
+        for turn, worker in enumerate(workers._threads_of):  # as the task would try them
+            threading.Timer(0.5 + 1.2 * turn, os.kill, [processes[worker], signal.SIGKILL]).start()
+        assert list(workers.map(time.sleep, [(2,)])) == [None]
+
+
 def test_a_cohort_arrives_laid_out_as_it_left():
     cohort = bl.simulate(100, 20, loci=1, covariates=2).cohort
     strides = response_columns(cohort).strides
