@@ -6,13 +6,16 @@ BIN := .venv/bin
 # Each core has a process of tests, so libraries' own threads would only compete with them.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile --durations 10
 
-.PHONY: demo test test-all lint
+.PHONY: demo test test-slow test-all lint
 
 demo: .venv/installed
 	$(BIN)/python docs/demo.py
 
 test: .venv/installed-dev
 	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m slow
 
 test-all: .venv/installed-dev
 	$(PYTEST)
