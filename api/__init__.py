@@ -27,6 +27,7 @@ _MODULE_OF = {
     "read_annotations": ".data.annotations",
     "student_t": ".models.priors",
     "compare_priors": ".comparing",
+    "compile": ".compiling",
     "diagnose": ".analysis.diagnosis",
     "power_scaling": ".analysis.sensitivity",
     "fit": ".fitting",

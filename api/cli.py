@@ -25,6 +25,7 @@ COMMANDS = [
     "compare",
     "predict",
     "simulate",
+    "compile",
 ]
 _USAGE_ERROR = 2
 _ALLOCATIONS_PER_COLLECTION = 250_000  # Python's 700 has it walk the libraries again and again.
