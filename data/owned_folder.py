@@ -10,7 +10,7 @@ from secrets import token_hex
 
 from .errors import InputError
 from .held_folder import HeldFolder, flush_to_disk
-from .ownership import Digests, file_digest, is_sealed, read_record, write_record
+from .ownership import Digests, is_sealed, is_unchanged, proofs_of, read_record, write_record
 
 
 class OwnedFolder(HeldFolder):
@@ -72,7 +72,7 @@ class OwnedFolder(HeldFolder):
         recorded = read_record(self._record)
         for name in self._results:
             if name.endswith(".html") and (file := self.path / name).is_file() and is_sealed(file):
-                recorded[name] = [file_digest(file)]
+                recorded[name] = proofs_of(file)
         return {name: recorded[name] for name in recorded if os.path.lexists(self.path / name)}
 
     def _obstacle(self, names: Iterable[str]) -> str | None:
@@ -104,7 +104,7 @@ class OwnedFolder(HeldFolder):
             return f"{file} is an input of this run"
         if digests is None:
             return f"{file} is not in the folder's record of results"
-        if file.is_symlink() or not file.is_file() or file_digest(file) not in digests:
+        if file.is_symlink() or not file.is_file() or not is_unchanged(file, digests):
             return f"{file} has changed since bayesloci wrote it"
         return None
 
@@ -138,9 +138,8 @@ class OwnedFolder(HeldFolder):
         """
         new: Digests = {}
         for file in filter(Path.is_file, staged.rglob("*")):
-            digest = self._known.pop(file, None) or file_digest(file)
-            new[file.relative_to(staged).as_posix()] = [digest]
             flush_to_disk(file)
+            new[file.relative_to(staged).as_posix()] = proofs_of(file, self._known.pop(file, None))
         if obstacle := self._obstacle(new):
             write_record(staged / self._record.name, new)
             kept = staged.rename(self.path / f"new-result-{token_hex(4)}")

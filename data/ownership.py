@@ -6,12 +6,11 @@ A folder's record lists digests of its files. A report, which can lie anywhere, 
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from xxhash import xxh3_128
 
-type Digests = dict[str, list[str]]  # While a file is being replaced, it may have either of two.
+type Digests = dict[str, list[str]]  # By name. A file that is being replaced has old and new.
 
 new_digest = xxh3_128
 _SEAL = "<!-- bayesloci {} -->\n"
@@ -20,21 +19,23 @@ _LARGE_BYTES = 2**24
 
 
 def file_digest(path: Path) -> str:
-    """A large file is read again only if the system says that it has changed."""
-    status = path.stat()
-    if status.st_size < _LARGE_BYTES:
-        return _read_digest(path)
-    return _kept_digest(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-
-
-def _read_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, new_digest).hexdigest()  # type: ignore[arg-type]
 
 
-@lru_cache(maxsize=4096)
-def _kept_digest(path: Path, *status: int) -> str:
-    return _read_digest(path)
+def proofs_of(path: Path, digest: str | None = None) -> list[str]:
+    """A file's digest. A large one is known by its size and time too, which spares reading it."""
+    large = path.stat().st_size >= _LARGE_BYTES
+    return [digest or file_digest(path), *[_stamp(path)] * large]
+
+
+def is_unchanged(path: Path, proofs: list[str]) -> bool:
+    return _stamp(path) in proofs or file_digest(path) in proofs
+
+
+def _stamp(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} bytes at {status.st_mtime_ns}"
 
 
 def read_record(path: Path) -> Digests:

@@ -1,6 +1,7 @@
 """Nothing is deleted or replaced unless bayesloci can show that it wrote it, and no input is."""
 
 import json
+import os
 import shutil
 from itertools import count
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import bayesloci as bl
 from bayesloci import fitting, scan_output
 from bayesloci.cli import main
+from bayesloci.data import ownership
 from bayesloci.data.ownership import file_digest
 from bayesloci.output import ResultFolder
 
@@ -146,6 +148,21 @@ def test_a_doctored_record_deletes_nothing_outside(tmp_path, name):
         with pytest.raises(bl.InputError, match="is a link"):
             publish(out, ["a.tsv"])
     assert own.read_text() == "own"
+
+
+def test_a_large_file_is_read_again_only_if_its_time_has_changed(tmp_path, monkeypatch):
+    monkeypatch.setattr(ownership, "_LARGE_BYTES", 1)
+    publish(tmp_path, ["a.tsv"])
+    with monkeypatch.context() as patch:
+        patch.delattr(ownership, "file_digest")
+        with ResultFolder(tmp_path, RESULTS, overwrite=True):
+            pass
+    os.utime(table := tmp_path / "a.tsv", (1, 1))
+    publish(tmp_path, ["a.tsv"])
+    table.write_text("own")
+    os.utime(table, (2, 2))
+    with pytest.raises(bl.InputError, match="has changed"):
+        publish(tmp_path, ["a.tsv"])
 
 
 def test_files_keep_the_mode_that_their_writer_gave_them(tmp_path):
