@@ -6,6 +6,10 @@ Names are imported on first use, so that a command loads only the libraries that
 from importlib import import_module
 from typing import Any
 
+from .caches import replace_unwritable_home
+
+replace_unwritable_home()
+
 _MODULE_OF = {
     "BetaBinomialSize": ".models.elicitation",
     "Cohort": ".data.cohort",

@@ -21,8 +21,11 @@ from pytensor.tensor.random.op import RandomVariable
 
 from ..data.compiled import Array
 from ..data.errors import InputError
+from .graph_cache import prepare_graph_cache
 from .ops import Tensor
 from .space import ModelSpace
+
+prepare_graph_cache()
 
 _PRIOR_STATE = (
     "These predictions draw the loci from their prior, not their posterior. For a result of `fit` "

@@ -96,7 +96,7 @@ def checked_declaration(model: pm.Model) -> Declaration:
                 "`log_weight`, `locus_variance`, `variant_scale` or `variance_share`."
             )
     _refuse_undeclared(model, found)
-    if not np.array_equal(model.rvs_to_values[trait].eval(), found.space.cohort.trait):
+    if not np.array_equal(evaluate([model.rvs_to_values[trait]])[0], found.space.cohort.trait):
         raise InputError("The observed trait is not the cohort's: use `cohort.with_trait`.")
     return found
 
