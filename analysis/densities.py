@@ -21,7 +21,7 @@ from scipy.special import gammaln, log_ndtr
 from ..data.compiled import Array, inner, kernel, map_blocks
 from ..data.products import INTERCEPT, RESPONSE
 from ..models.space import TYPE
-from ..samplers.chain import Chain
+from ..samplers.chain import Chain, log_hyperprior
 from ..samplers.draws import Draws
 from ..samplers.included import no_change
 from ..samplers.metropolis import fresh_log_likelihood
@@ -227,7 +227,7 @@ def _log_densities(chain: Chain, draws: Draws, trials: Trials, out: Array) -> No
             included.tally[:] = 0
             for slot in range(included.size[0]):
                 included.tally[included.type[slot]] += 1
-            out[draw, trial] = chain.prior.log_density[0] + log_prior(chain)
+            out[draw, trial] = log_hyperprior(chain) + log_prior(chain)
             out[draw, trial] += fresh_log_likelihood(chain, no_change())
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..data.compiled import Array, inlined, inner
 from .factor import Factor
 from .included import Included
@@ -22,6 +24,7 @@ class Reader(NamedTuple):
     values: Array  # the memory behind some parts of the Prior
     inputs: Array  # the hyperparameters that they depend on
     seen: Array  # the values that those had
+    failed: Array  # (1,): whether the graph raised an error there
 
 
 class Graph(NamedTuple):
@@ -55,7 +58,8 @@ def _read(reader: Reader, hyperparameters: Array) -> bool:
         changed |= reader.seen[index] != hyperparameters[position]
         reader.seen[index] = hyperparameters[position]
     if changed:
-        call_address(reader.address, hyperparameters, reader.constants, reader.values)
+        address, constants = reader.address, reader.constants
+        reader.failed[0] = not call_address(address, hyperparameters, constants, reader.values)
     return changed
 
 
@@ -64,3 +68,10 @@ def read_prior(graph: Graph, prior: Prior, hyperparameters: Array) -> None:
     _read(graph.general, hyperparameters)
     if _read(graph.by_variant, hyperparameters) and graph.weights_vary:
         prior.subsets_known[0] = 0
+
+
+@inlined
+def log_hyperprior(chain: Chain) -> float:
+    """Hyperparameters at which the graph raises an error are impossible."""
+    failed = chain.graph.general.failed[0] or chain.graph.by_variant.failed[0]
+    return -np.inf if failed else chain.prior.log_density[0]

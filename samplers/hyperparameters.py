@@ -7,7 +7,7 @@ import numpy as np
 from ..data.compiled import Array, inlined, inner
 from ..data.products import INTERCEPT
 from .attempts import ACCEPTED, TRIED, accept
-from .chain import Chain, read_prior
+from .chain import Chain, log_hyperprior, read_prior
 from .included import no_change
 from .metropolis import fresh_log_likelihood
 from .prior import log_likelihood
@@ -48,7 +48,7 @@ def spread_given(chain: Chain, given: Given) -> tuple[float, float, int]:
 
 @inner
 def _log_posterior(chain: Chain, given: Given | None) -> float:
-    log_density = chain.prior.log_density[0] + log_prior(chain)
+    log_density = log_hyperprior(chain) + log_prior(chain)
     if given is None:
         return log_density + fresh_log_likelihood(chain, no_change())
     log_variances, squares, effects = spread_given(chain, given)

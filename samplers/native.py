@@ -3,7 +3,6 @@
 from typing import Any
 
 import numba
-import numpy as np
 from numba.extending import intrinsic
 
 from ..data.compiled import Array, kernel
@@ -28,7 +27,11 @@ def _call(typing_context: Any, address: Any, vector: Any, constants: Any) -> Any
 
 
 @kernel
-def call_address(address: int, vector: Array, constants: Array, target: Array) -> None:
-    target[0] = -np.inf  # What stands if the graph raises an error.
-    for position, value in enumerate(_call(address, vector, constants)):
+def call_address(address: int, vector: Array, constants: Array, target: Array) -> bool:
+    """Fill `target` with the graph's values. If it raises an error, change nothing and say so."""
+    values = _call(address, vector, constants)
+    if len(values) != len(target):
+        return False
+    for position, value in enumerate(values):
         target[position] = value
+    return True

@@ -21,7 +21,10 @@ from .target import Point, Target
 
 # A random walk suits a few hyperparameters. With more, NUTS is worth what it costs.
 _MOST_OWNED = 12
+# The density that NUTS sees changes with the loci, so PyMC's 0.8 diverges in healthy models.
+_TARGET_ACCEPT = 0.95
 SAMPLING, EFFECTS, SWEEPS = range(3)
+DIVERGING = "diverging"  # NUTS's statistic
 
 
 def stream(seed: int, purpose: int, *position: int) -> np.random.Generator:
@@ -43,14 +46,20 @@ def _nuts_options(model: pm.Model, variables: list[Tensor], point: Point) -> dic
         return {}
     factors = model.logp(sum=False)
     cost = pt.add(*(each.sum() for each in factors if set(variables) & set(ancestors([each]))))
-    used = set(ancestors([cost])).difference(variables)
-    others = {value: point[value.name] for value in model.value_vars if value in used}
+    # Unused ones too: without any, PyMC would take the whole point for NUTS's own.
+    others = {value: point[value.name] for value in model.value_vars if value not in variables}
     function = ValueGradFunction(
-        [cost], variables, others, model=model, initial_point=point, ravel_inputs=True
+        [cost],
+        variables,
+        others,
+        model=model,
+        initial_point=point,
+        ravel_inputs=True,
+        on_unused_input="ignore",
     )
     function.set_extra_values(point)
     function.trust_input = True
-    return {"nuts": {"logp_dlogp_func": function}}
+    return {"nuts": {"logp_dlogp_func": function, "target_accept": _TARGET_ACCEPT}}
 
 
 class Runner:
@@ -87,11 +96,15 @@ class Runner:
         points: list[Point] = []
         statistics = []
         while len(points) < count and not (points and stopped()):
+            diverged = False  # Thinning must not hide a divergence.
             for _ in range(stride):
                 self.point, reports = self.step.step(self.point)
+                diverged |= any(each.get(DIVERGING) for each in reports)
             self.steps += stride
             points.append(self.point)
             statistics.append({name: value for each in reports for name, value in each.items()})
+            if diverged:
+                statistics[-1][DIVERGING] = True
         draws = Draws(*map(np.array, zip(*map(self.target.draw_of, points), strict=True)))
         names = [name for name, value in statistics[0].items() if np.isscalar(value)]
         return Block(

@@ -139,6 +139,12 @@ class LociStep(BlockedStep):
                 f"The posterior wants more than the {target.space.slots} loci that there is room "
                 "for. Declare `Loci` with more `slots`, or with a `size` that allows no more."
             )
+        graph = self._workspace[0].graph
+        if not adaptation and (graph.general.failed[0] or graph.by_variant.failed[0]):
+            raise InputError(
+                f"The model raises an error at the chain's values of {list(target.positions)}. "
+                "Give those variables priors that allow only values which the model can take."
+            )
         if adaptation:
             if adaptation.observe(target, draw, record, self.rng):
                 self.proposals = adaptation.proposals(target)

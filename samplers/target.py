@@ -179,7 +179,8 @@ class Target:
                 (callback.address, callback.constants) if callback else (0, np.empty(0))
             )
             inputs = inputs if weights or names != ["weight"] else inputs[:0]
-            readers.append(Reader(address, constants, values, inputs, np.full(len(inputs), np.nan)))
+            seen, failed = np.full(len(inputs), np.nan), np.zeros(1, bool)
+            readers.append(Reader(address, constants, values, inputs, seen, failed))
         prior = Prior(
             **{name: views.get(name, np.array(field)) for name, field in self.fields.items()},
             contrasts=cohort.sample_count - cohort.flat_basis.shape[1],
