@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.compiled import Array
 from .cross_space import CrossSpace
+from .prior_draws import QUICK_TRIES, draw_subset
 from .sites import BY_ENVIRONMENT, ENVIRONMENT_MAIN, HIERARCHIES, MAIN, PAIR, eligible_sites
 
 type Site = tuple[int, int]
@@ -70,7 +71,7 @@ def _draw_sites(
         )
     if family == PAIR and rule == "both":
         return _choose(list(itertools.combinations(sorted(mains), 2)), size, rng)
-    while True:
+    for _ in range(QUICK_TRIES):
         if family == PAIR:
             ends = zip(loci(rule == "one" and size > 0), loci(False), strict=True)
             sites = {(min(pair), max(pair)) for pair in ends if pair[0] != pair[1]}
@@ -79,6 +80,22 @@ def _draw_sites(
             sites = set(zip(loci(False), partners.tolist(), strict=True))
         if len(sites) == size:
             return sorted(sites)
+    listed, weight = _weighted_sites(space, family, mains if rule == "one" else None)
+    return sorted(map(tuple, listed[draw_subset(len(listed), weight, size, rng)].tolist()))
+
+
+def _weighted_sites(
+    space: CrossSpace, family: int, anchors: list[int] | None
+) -> tuple[Array, Array]:
+    """All of a family's sites, for when so many are wanted that draws are seldom distinct."""
+    length = space.layout.length
+    if family == PAIR:
+        first = length if anchors is None else np.isin(np.arange(len(length)), anchors)
+        weights = np.triu(np.outer(first, length) + np.outer(length, first), 1)
+    else:
+        partners = space.candidates[ENVIRONMENT_MAIN] if family == BY_ENVIRONMENT else 1
+        weights = np.outer(length, np.ones(partners))
+    return np.argwhere(weights), weights[weights > 0]
 
 
 def _choose(sites: list[Site], size: int, rng: np.random.Generator) -> list[Site]:

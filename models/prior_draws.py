@@ -8,7 +8,7 @@ from ..data.compiled import Array
 from ..data.errors import InputError
 from .space import Space
 
-_QUICK_TRIES = 50
+QUICK_TRIES = 50
 
 
 class TooManyLoci(InputError):
@@ -53,7 +53,7 @@ def draw_subset(candidates: int, weight: Array, size: int, rng: np.random.Genera
     if size == possible:
         return np.flatnonzero(weight)
     cumulative = np.cumsum(weight)
-    for _ in range(_QUICK_TRIES):
+    for _ in range(QUICK_TRIES):
         chosen = np.unique(cumulative.searchsorted(rng.random(size) * cumulative[-1], "right"))
         if len(chosen) == size:
             return chosen

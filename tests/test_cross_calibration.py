@@ -1,9 +1,12 @@
 """What is declared in simulated crosses. The study `crosses` of verify.py has the long runs."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
 from filesets import write_rows
+from oracle import Z
 from scipy import stats
 from studies.shriner_calibration import DESIGNS, simulate
 from studies.shriner_peaks import by_default, truth
@@ -13,6 +16,7 @@ import bayesloci as bl
 from bayesloci import Effect
 from bayesloci.analysis.crosses.states import prior_term_draws, term_draws
 from bayesloci.analysis.crosses.tables import cross_tables
+from bayesloci.models import cross_draws
 from bayesloci.models.cross_space import CrossSpace
 from bayesloci.samplers.runner import Runner
 from bayesloci.samplers.target import Target
@@ -97,3 +101,21 @@ def test_the_same_qtl_are_declared_on_a_finer_grid_and_with_markers_repeated(tmp
         assert found["chromosome"].equals(plain["chromosome"])
         np.testing.assert_allclose(found["peak_cm"], plain["peak_cm"], atol=3)
         assert (found["probability"] > 0.95).all()
+
+
+@pytest.mark.parametrize("hierarchy", ["none", "one"])
+def test_crowded_prior_draws_have_the_law_of_sparse_ones(monkeypatch, hierarchy):
+    """Two ways to draw the sites: by trying until they are distinct, and from a list of all."""
+    cross = bl.simulate_cross("bc", 20, [], markers={"1": [0, 2, 9, 30]}, step=0).cross
+    space = CrossSpace(cross, epistasis=True, hierarchy=hierarchy, sampled=False, slots=16)
+    log_size = np.full((4, space.size_count), -np.inf)
+    log_size[:, 2], rng, count = 0, np.random.default_rng(0), 3000
+    shares = []
+    for tries in (10_000, 0):
+        monkeypatch.setattr(cross_draws, "QUICK_TRIES", tries)
+        drawn = (cross_draws.draw_terms(space, log_size, rng) for _ in range(count))
+        shares.append(Counter(term for terms in drawn for term in terms))
+    assert len(shares[0]) == len(shares[1]) == 4 + 6
+    for term, visits in shares[0].items():
+        error = (2 * visits * (1 - visits / count)) ** 0.5
+        assert shares[1][term] == pytest.approx(visits, abs=Z * error)
