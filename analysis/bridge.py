@@ -30,6 +30,7 @@ from ..samplers.target import Target
 from .densities import Trials, latent_columns, log_densities
 from .fitted import Fitted
 from .log_groups import at_positions, spaced
+from .size_mass import possible_mass
 
 # With fewer draws that could have come from either posterior, the error itself is unreliable.
 LEAST_OVERLAP = 25
@@ -63,18 +64,25 @@ def obstacle(fitted: Fitted) -> str | None:
 
 def bayes_factor(first: Fitted, second: Fitted, rng: np.random.Generator) -> BayesFactor:
     """For the first model over the second."""
-    mine, theirs = first.target.space, second.target.space
-    if mine.fields != theirs.fields:
+    space, other_space = first.target.space, second.target.space
+    if space.fields != other_space.fields:
         return BayesFactor(note="There is no Bayes factor between sampled and expected genotypes.")
-    is_cross = isinstance(mine, CrossSpace)
-    shared_types = is_cross or str(mine) == str(theirs)
+    is_cross = isinstance(space, CrossSpace)
+    shared_types = is_cross or str(space) == str(other_space)
     sides = [_Side(fitted, shared_types, rng) for fitted in (first, second)]
     ratios = []
     for own, other in (sides, sides[::-1]):
         foreign = _renumbered(own, other) if is_cross else own.draws
         ratio = own.log_marginal(own.draws, own) - other.log_marginal(foreign, own)
         ratios.append(ratio.reshape(own.chains, -1))
-    return bridge(ratios[0], -ratios[1])
+    found = bridge(ratios[0], -ratios[1])
+    if found.log10_bf is None or found.error is None:
+        return found
+    mine, theirs = (possible_mass(each.model, each.target, rng) for each in (first, second))
+    return found._replace(
+        log10_bf=found.log10_bf - mine.log10 + theirs.log10,
+        error=math.hypot(found.error, mine.error, theirs.error),
+    )
 
 
 def bridge(first: Array, second: Array) -> BayesFactor:

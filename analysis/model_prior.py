@@ -14,6 +14,7 @@ from ..samplers.graph import INTERPRETED, evaluate, find_declaration
 from ..samplers.target import Target
 from .region_prior import prior_probability
 from .regions import Regions
+from .size_mass import candidate_count
 
 _SIZE_DRAWS = 4000
 _LEAST_WEIGHT_DRAWS, _MOST_WEIGHT_DRAWS = 16, 400
@@ -30,14 +31,17 @@ def region_priors(model: pm.Model, target: Target, regions: Regions, seed: int) 
     if model.potentials and {"log_size", "weight"} & set(target.varying):
         return unknown
     multiplicity = target.space.layout.multiplicity
+    summed, total = np.zeros(len(regions)), 0.0
     try:
-        each = [
-            prior_probability(regions, sizes, multiplicity, weight if len(weight) else None)
-            for sizes, weight in _sizes_and_weights(model, target, seed)
-        ]
+        for sizes, weight in _sizes_and_weights(model, target, seed):
+            # A draw of the hyperparameters counts by the mass of the sizes that it makes possible.
+            if mass := sizes[: candidate_count(target, weight) + 1].sum():
+                given = weight if len(weight) else None
+                summed += mass * prior_probability(regions, sizes, multiplicity, given)
+                total += mass
     except (NotImplementedError, InputError):
         return unknown
-    return np.mean(each, axis=0)
+    return summed / total if total else unknown
 
 
 def _sizes_and_weights(model: pm.Model, target: Target, seed: int) -> Iterator[tuple[Array, Array]]:

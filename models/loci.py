@@ -71,7 +71,7 @@ class Loci(Declared):
     pseudo
         Make each SNP's A and H terms separate candidates, so that `size` counts terms.
     min_genotype_count
-        A SNP with fewer minor homozygotes acts additively, whatever its type.
+        A SNP with fewer heterozygotes or minor homozygotes acts additively, whatever its type.
     slots
         Room for this many loci. Sampling stops with an error if the posterior wants more.
     """
@@ -118,7 +118,8 @@ def _weight(log_weight: Any) -> Tensor:
     node = log_weight.owner
     if node and isinstance(node.op, AdvancedSubtensor) and node.inputs[0].ndim == 1:
         return node.op(_weight(node.inputs[0]), *node.inputs[1:])
-    return pt.exp(log_weight - log_weight.max())
+    largest = log_weight.max()
+    return pt.exp(log_weight - pt.where(pt.isneginf(largest), 0.0, largest))
 
 
 def _checked_distribution(name: str, distribution: Tensor) -> Tensor:

@@ -97,6 +97,7 @@ class QTL(Declared):
             for (label, size), candidates in zip(given.items(), space.candidates, strict=True)
         ]
         variable = QTLVariable(space, signature=f"(a,b)->({space.slots},{space.fields})")
+        variable.sizes = tuple(given.values())
         super().__init__(
             name, variable.declare(pt.stack(log_size).astype("float64")), locus_variance
         )
@@ -114,6 +115,7 @@ class QTLVariable(StateVariable):
 
     name = "qtl"
     parameters = QTLParameters
+    sizes: tuple[Tensor, ...]  # each family's distribution, of which `log_size` has only the start
     _print_name = ("QTL", r"\operatorname{QTL}")
 
     def rng_fn(self, rng: np.random.Generator, log_size: Array, size: None) -> Array:
