@@ -67,9 +67,7 @@ def scan_command(
     prior: PriorOptions,
     min_genotype_count: Annotated[
         int,
-        typer.Option(
-            metavar="N", min=0, help="With fewer minor homozygotes, fit the additive model only."
-        ),
+        typer.Option(metavar="N", min=0, help="Rarer genotypes make a SNP additive only."),
     ] = 5,
     permutations: Annotated[
         int,

@@ -78,7 +78,7 @@ def scan(  # type: ignore[misc]
     Args:
         cohorts: A cohort, or one for each trait, which gives a list of results.
         prior: The hyperparameters and prior odds.
-        min_genotype_count: With fewer minor homozygotes, only the additive model is fitted.
+        min_genotype_count: With fewer heterozygotes or minor homozygotes, a SNP is additive.
         permutations: How many permuted traits to scan, for false positive rates and thresholds.
         seed: Of the permutations.
         threads: All available cores by default. Results do not depend on it.

@@ -1,5 +1,7 @@
 """The genetic types: how 0, 1 and 2 copies of the minor allele enter the mean of a trait."""
 
+import numpy as np
+
 from ..data.compiled import Array
 
 # Each kind of term's value in heterozygotes and in minor homozygotes. It is 0 in the rest.
@@ -10,5 +12,8 @@ MIN_GENOTYPE_COUNT = 5
 
 
 def additive_only(counts: Array, min_genotype_count: int) -> Array:
-    """Variants with so few minor homozygotes that one outlier could pass for recessiveness."""
-    return counts[:, 2] < min_genotype_count
+    """Variants with few minor homozygotes, or with few heterozygotes, as in inbred lines.
+
+    A coding that sets so small a class apart would take one outlier for a locus.
+    """
+    return np.minimum(counts[:, 1], counts[:, 2]) < min_genotype_count

@@ -28,8 +28,7 @@ from ..data.products import (
     take_products,
 )
 from ..data.reference import by_reference
-from .codings import CODINGS, TYPES
-from .rare_genotypes import additive_only
+from .codings import CODINGS, TYPES, additive_only
 
 if TYPE_CHECKING:
     from ..data.cohort import Cohort

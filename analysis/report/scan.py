@@ -128,5 +128,6 @@ def _methods(summary: dict[str, Any]) -> str:
         f"co-dominant models were compared with the null at each variant, by {factors}. "
         f"The prior odds of an association were {prior['prior_odds']:g}. Each variant used the "
         "samples that were called there, and only the additive model was fitted where there were "
-        f"fewer than {settings['min_genotype_count']} minor homozygotes.{background}"
+        f"fewer than {settings['min_genotype_count']} heterozygotes or minor homozygotes."
+        f"{background}"
     )

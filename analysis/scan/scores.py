@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.compiled import Array, inlined, inner, kernel, map_blocks
-from ...models.codings import CODINGS
+from ...models.codings import CODINGS, additive_only
 from ...models.elementary import exp, log
 from ...models.moments import NEGLIGIBLE, TASK, Moments
 from ...models.polynomial import (
@@ -26,7 +26,6 @@ from ...models.polynomial import (
     locus_of,
     times,
 )
-from ...models.rare_genotypes import additive_only
 from ...models.scan_prior import (
     ADDITIVE,
     CODOMINANT,
