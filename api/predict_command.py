@@ -36,6 +36,9 @@ def predict_command(
     max_absent: Annotated[
         float, flag("Data", "SHARE", "The most genetic variance that the genotypes may lack.")
     ] = MAX_ABSENT,
+    extrapolate: Annotated[
+        bool, flag("Data", None, "Accept covariates that are far from the fit's.", "--extrapolate")
+    ] = False,
 ) -> None:
     """Predict new samples' traits, with intervals, and export the weights."""
     from .predicting import FILES, predict
@@ -55,6 +58,7 @@ def predict_command(
             bfile,
             **files,
             max_absent=max_absent,
+            extrapolate=extrapolate,
             missing_code=missing_phenotype,
             autosomes=chr_set,
             threads=run.threads,

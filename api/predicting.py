@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 import xarray as xr
 
+from .analysis.prediction.plink_scores import plink_scores, score_text
 from .analysis.prediction.predictor import Predictor
 from .analysis.prediction.scoring import predict_samples
 from .analysis.prediction.weight_tables import (
-    additive_table,
     covariate_table,
     weight_table,
     weighted_variants,
@@ -21,7 +21,8 @@ from .analysis.results import FORMAT_VERSION, summary
 from .data.compiled import Array
 from .data.errors import InputError
 from .data.frames import TableLike
-from .data.matching import match_variants, without_contradicted
+from .data.matching import Matches, match_variants, without_contradicted
+from .data.new_covariates import check_like_fitted, new_design
 from .data.new_samples import NewSamples
 from .data.tables import listed
 from .data_options import DataOptions
@@ -31,9 +32,11 @@ from .log import logger
 from .output import ResultFolder
 from .storage import load
 
-_TABLES = ("predictions", "weights", "additive_weights", "covariate_weights")
-FILES = (*(f"{name}.tsv" for name in _TABLES), "summary.json")
+_TABLES, _FOR_PLINK = ("predictions", "weights", "covariate_weights"), "additive_weights.tsv"
+FILES = (*(f"{name}.tsv" for name in _TABLES), _FOR_PLINK, "summary.json")
 _NOTABLE_SHARE = 0.05
+_OTHER_BUILD = "The new positions seem to be of another genome build than the fit's."
+_LIFT = f"{_OTHER_BUILD} Lift them over, or give both files dbSNP's rs IDs."
 _LACKING = "Unusable variants and missing or uncertain calls"
 
 
@@ -48,31 +51,28 @@ class Prediction:
     summary: dict[str, Any]
 
     def __repr__(self) -> str:
-        found = self.summary
+        found, options = self.summary, self.summary["plink2_options"]
         counts = "; ".join(f"{count:,} {how}" for how, count in found["matches"].items() if count)
         return (
             f"Predicted {found['trait']['name']} for {found['samples']:,} samples.\n"
             f"Variants: {found['variants']:,} used of {len(self.weights):,} with a weight "
             f"({counts or 'the fit found no loci'}).\n"
             f"{_LACKING} hold {found['missing_share']:.1%} of the genetic variance."
+            + f"\nFor additive_weights.tsv, give plink2 {options} too."
+            * bool(options)
         )
 
     def save(self, folder: str | Path, *, overwrite: bool = False) -> None:
         """Write the files of `bayesloci predict`."""
-        with prediction_folder(Path(folder), overwrite) as held:
+        with ResultFolder(folder, FILES, overwrite) as held:
             self.write(held)
 
     def write(self, folder: ResultFolder) -> None:
         with folder.staging():
             for name in _TABLES:
                 folder.write_table(f"{name}.tsv", getattr(self, name))
+            folder.write_text(_FOR_PLINK, score_text(self.additive_weights))
             folder.write_json("summary.json", self.summary)
-
-
-def prediction_folder(path: Path, overwrite: bool) -> ResultFolder:
-    if (path / "posterior.nc").exists():
-        raise InputError(f"{path} holds a fit, whose summary would be lost. Choose another --out.")
-    return ResultFolder(path, FILES, overwrite)
 
 
 def predict(
@@ -85,6 +85,7 @@ def predict(
     sample: str | Path | None = None,
     covar: TableLike | None = None,
     max_absent: float = MAX_ABSENT,
+    extrapolate: bool = False,
     missing_code: str | float | None = None,
     autosomes: int | None = None,
     threads: int | None = None,
@@ -104,6 +105,8 @@ def predict(
         samples' mean, and widen the interval.
     max_absent
         The largest share of the genetic variance that the genotypes may leave unknown.
+    extrapolate
+        Accept covariates whose values suggest another coding or unit than the fit's.
     missing_code, autosomes
         As in `read_plink`. `autosomes` defaults to the fit's.
     """
@@ -122,19 +125,29 @@ def predict(
         new = NewSamples.from_copies(genotypes, variants, fitted["data"]["variants"]["read"])
     if missing_code is None:
         missing_code = fitted.get("inputs", {}).get("missing_phenotype")
-    design = new.design(predictor.covariate_names, predictor.categories, covar, missing_code)
+    design = new_design(new, predictor.covariate_names, predictor.categories, covar, missing_code)
+    if not extrapolate:
+        moments = predictor.covariate_means, predictor.covariate_covariance.diagonal()
+        for covariate in zip(predictor.covariate_names, design.T, *moments, strict=True):
+            check_like_fitted(*covariate)
 
-    matches = match_variants(variants, new.variants)
+    matches = match_variants(variants, new.variants, new.ordered)
+    if len(variants) and not matches.usable.any():
+        raise InputError(_nothing_in_common(variants, new.variants, matches))
     calls = new.calls(matches.position[matches.usable]).flip(matches.swapped[matches.usable])
     matches, calls = without_contradicted(matches, variants, calls, threads)
     usable, weights = matches.usable, weight_table(predictor, variants, new.variants, matches)
     predictions = new.samples.hstack(predict_samples(predictor, calls, usable, design, threads))
     shares = predictions["missing_share"].to_numpy()
     if round(shares.mean(), 9) > max_absent:
-        raise InputError(_too_much_absent(shares.mean(), max_absent, weights, new.variants))
+        raise InputError(
+            _too_much_absent(shares.mean(), max_absent, weights, new.variants, matches)
+        )
     cautions = [*_of_fit(fitted), *_of_calls(shares), *_of_covariates(predictor, design, covar)]
+    cautions += [f"{_OTHER_BUILD} Variants were matched by ID and alleles."] * matches.other_build
     for caution in cautions:
         logger.warning(caution)
+    for_plink = plink_scores(weights, new.variants, matches)
     found = {
         "format_version": FORMAT_VERSION,
         "trait": fitted["data"]["trait"],
@@ -148,15 +161,35 @@ def predict(
         "cut_points": predictor.cuts[0].tolist(),
         "converged": fitted["converged"],
         "cautions": cautions,
-        "settings": {"max_absent": max_absent, "missing_code": missing_code},
+        "plink2_options": for_plink.options,
+        "settings": {
+            "max_absent": max_absent,
+            "extrapolate": extrapolate,
+            "missing_code": missing_code,
+        },
         "fit": {name: fitted[name] for name in ("fingerprints", "seed", "versions")},
     }
-    tables = weights, additive_table(weights), covariate_table(predictor)
+    tables = weights, for_plink.table, covariate_table(predictor)
     return Prediction(predictions, *tables, found)
 
 
+def _nothing_in_common(variants: pl.DataFrame, offered: pl.DataFrame, matches: Matches) -> str:
+    template = "{} at {}:{} ({}/{})"
+    columns = "variant_id", "chromosome", "base_pair_location", "effect_allele", "other_allele"
+    ours, theirs = (
+        "; ".join(template.format(*row) for row in each.select(columns).head(2).rows())
+        for each in (variants, offered)
+    )
+    counts = ", ".join(f"{count:,} {how}" for how, count in matches.counts().items() if count)
+    cause = _LIFT if matches.other_build else "Check their genome build, chromosomes and alleles."
+    return (
+        f"No variant of the fit matches the new genotypes ({counts}). The fit has {ours}. They "
+        f"have {theirs or 'none'}. {cause}"
+    )
+
+
 def _too_much_absent(
-    share: float, most: float, weights: pl.DataFrame, offered: pl.DataFrame
+    share: float, most: float, weights: pl.DataFrame, offered: pl.DataFrame, matches: Matches
 ) -> str:
     lost = weights.filter(pl.col("matched_id").is_null()).sort("variance_share", descending=True)
     counts = "".join(f", {count:,} {how}" for how, count in lost["match"].value_counts().rows())
@@ -168,7 +201,9 @@ def _too_much_absent(
     if len(lost):
         message += f"The weightiest that are lost: {listed(lost['variant_id'], 3)}. "
     absent = lost.filter(match="absent")["variant_id"]
-    if moved := absent.is_in(offered["variant_id"].implode()).sum():
+    if matches.other_build:
+        message += f"{_LIFT} "
+    elif moved := absent.is_in(offered["variant_id"].implode()).sum():
         message += f"{moved:,} have their ID at another position: is the genome build the same? "
     return message + (
         "Impute them, fit again on the shared variants (--extract), or accept a poorer prediction "
@@ -204,5 +239,5 @@ def _of_covariates(predictor: Predictor, design: Array, covar: TableLike | None)
     return [
         f"{lacking.any(axis=1).sum():,} samples lack covariates of the fit ({listed(names)}). They "
         "take the training samples' means, with wider intervals. Give their values with --covar, "
-        "and sex in the .fam."
+        "where a column named sex gives sex."
     ]

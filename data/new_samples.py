@@ -1,6 +1,7 @@
-"""The genotypes and covariates of samples that are to be scored. They need no trait."""
+"""The genotypes of samples that are to be scored. They need no trait."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,22 +10,19 @@ import polars as pl
 from .arrays import hard_calls
 from .compiled import Array
 from .errors import InputError
-from .fileset import FEMALE, MALE, UNKNOWN_SEX, Fileset, read_fileset
-from .frames import TableLike, sample_table
+from .fileset import UNKNOWN_SEX, Fileset, read_fileset
 from .genotypes import Genotypes
 from .plink import Opener
-from .sample_tables import SampleTable
-from .tables import PathLike, listed
-from .traits import Coding, parse_covariates
-
-_SEX_COLUMNS = {"fam_sex=male": MALE, "fam_sex=female": FEMALE}
+from .sex import sample_sexes
+from .tables import PathLike
 
 
 class NewSamples(NamedTuple):
     calls: Callable[[Array], Genotypes]  # of some `variants`, counting their `effect_allele`
     variants: pl.DataFrame
     samples: pl.DataFrame
-    sex: Array
+    sexes: Callable[[], Array]  # from their file, or else from their calls
+    ordered: bool  # whether the order of a variant's alleles says which is the reference
 
     @staticmethod
     def from_files(source: PathLike | Opener, autosomes: int) -> "NewSamples":
@@ -40,7 +38,13 @@ class NewSamples(NamedTuple):
             distinct = np.union1d(rows, variants["row"].to_numpy()[:1])  # It cannot convert none.
             return files.convert(distinct, everyone).select_variants(distinct.searchsorted(rows))
 
-        return NewSamples(calls, variants, files.samples, files.sex)
+        return NewSamples(
+            calls,
+            variants,
+            files.samples,
+            partial(sample_sexes, files),
+            not isinstance(files, Fileset),
+        )
 
     @staticmethod
     def from_copies(copies: Any, variants: pl.DataFrame, columns: int) -> "NewSamples":
@@ -59,63 +63,6 @@ class NewSamples(NamedTuple):
             Genotypes.from_copies(calls[:, variants["row"].to_numpy()]).select_variants,
             variants,
             pl.DataFrame({"FID": names, "IID": names}),
-            np.full(len(calls), UNKNOWN_SEX),
+            partial(np.full, len(calls), UNKNOWN_SEX),
+            False,
         )
-
-    def design(
-        self,
-        names: Sequence[str],
-        categories: Mapping[str, Sequence[str]],
-        covar: TableLike | None,
-        missing_code: str | float | None,
-    ) -> Array:
-        """(samples, names): a fit's covariate columns, with NaN where a value is not known."""
-        columns = {
-            name: np.where(self.sex == UNKNOWN_SEX, np.nan, self.sex == sex)
-            for name, sex in _SEX_COLUMNS.items()
-        }
-        source_of = {f"{name}={level}": name for name in categories for level in categories[name]}
-        wanted = dict.fromkeys(source_of.get(name, name) for name in names if name not in columns)
-        if covar is not None and wanted:
-            table = sample_table(covar, self.samples, "covar", "COVAR")
-            _check_present(table, list(wanted))
-            for name in wanted:
-                columns |= _columns(table.select([name]), name, categories.get(name), missing_code)
-        design = np.full((len(self.samples), len(names)), np.nan)
-        for position, name in enumerate(names):
-            design[:, position] = columns.get(name, np.nan)
-        return design
-
-
-def _check_present(table: SampleTable, wanted: list[str]) -> None:
-    present = [column.name for column in table.columns]
-    if lacking := [name for name in wanted if name.lower() not in map(str.lower, present)]:
-        raise InputError(
-            f"{table.source} lacks the fit's covariates {listed(lacking, 20)}. It has "
-            f"{listed(present, 20) or 'only IDs'}. Add them, as NA where they are not known."
-        )
-
-
-def _columns(
-    table: SampleTable, name: str, levels: Sequence[str] | None, missing_code: str | float | None
-) -> dict[str, Array]:
-    """The design's columns for a table of one covariate."""
-    column = table.columns[0]
-    if column.words().is_null().all():
-        return {}
-    (covariate,) = parse_covariates(table, Coding(missing_code, categorical=(column.name,)))
-    known = ~np.isnan(covariate.values[table.positions])
-    if levels is None:
-        numbers = np.where(known, column.numbers(), np.nan)
-        column.refuse(known & np.isnan(numbers), "is not a number, as it was in the fit.")
-        return {name: table.spread(numbers)}
-    words = column.words().fill_null("")
-    column.refuse(
-        known & ~words.is_in(list(levels)).to_numpy(),
-        f"is not among the fit's categories ({listed(levels, 20)}). Correct it, or write NA to "
-        "predict for their average.",
-    )
-    return {
-        f"{name}={level}": table.spread(np.where(known, (words == level).to_numpy(), np.nan))
-        for level in levels
-    }

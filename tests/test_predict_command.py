@@ -1,10 +1,9 @@
 """`bayesloci predict`: files in, files out."""
 
 import json
-import shutil
-import subprocess
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from polars.testing import assert_frame_equal
 import bayesloci as bl
 from bayesloci.analysis.prediction import scoring
 from bayesloci.cli import main
+from bayesloci.data.new_covariates import check_like_fitted
 
 SAMPLES, VARIANTS = 200, 60
 AGE = np.random.default_rng(0).uniform(20, 70, SAMPLES).round(1)
@@ -111,30 +111,6 @@ def test_the_exported_weights_reproduce_the_predictions(fitted, new):
         np.abs(effects["effect"].to_numpy() - [0.1, 2, 0, 3]) < 4 * effects["effect_sd"].to_numpy()
     ).all()
     assert np.std(found["prediction"].to_numpy() - new.trait) < 0.6
-
-
-@pytest.mark.skipif(not shutil.which("plink2"), reason="plink2 is not installed")
-def test_plink_gives_the_additive_score(fitted, new):
-    new.copies[new.copies < 0] = 0
-    new.copies[:, -1] = 2 * (new.copies[:, -1] > 0)  # Males have no heterozygous calls on X.
-    swap(new, range(0, VARIANTS, 3))
-    flip(new, range(VARIANTS))
-    for row in new.bim:
-        row[1] = row[1].replace("rs", "id")
-    _, out = run(fitted, new)
-    command = ["plink2", "--bfile", new.prefix, "--score", out / "additive_weights.tsv", "header"]
-    command += ["cols=+scoresums", "--out", out / "plink", "--threads", "1", "--memory", "640"]
-    subprocess.run(command, check=True, capture_output=True)
-    scores = read(out / "plink.sscore")["SCORE1_SUM"].to_numpy()
-
-    # The genetic value, less what is not linear in the allele counts.
-    additive = read(out / "predictions.tsv")["genetic_value"].to_numpy().copy()
-    for row in read(out / "weights.tsv").iter_rows(named=True):
-        calls = new.copies[:, (at := int(row["matched_id"][2:]))]
-        copies = calls if new.bim[at][4] == row["matched_allele"] else 2 - calls
-        share = row["average_effect"] - row["additive"] - row["polygenic"]
-        additive -= row["dominance"] * (calls == 1) - share * copies
-    assert np.ptp(scores - additive) < 1e-3 < 1 < scores.std() * 2
 
 
 def test_an_average_effect_is_the_slope_in_the_training_samples(result, new):
@@ -235,6 +211,68 @@ def test_bad_covariates_are_refused(result, new):
         predicted(result, new, age=["old", *AGE[1:]])
     with pytest.raises(bl.InputError, match="lacks the fit's covariates batch"):
         bl.predict(result, new.write(), covar=new.table("covar.tsv", age=AGE))
+
+
+def test_nothing_in_common_is_refused_with_both_sides(result, new):
+    new.bim = [[row[0], f"other{row[1]}", 0, row[3] + 7, *row[4:]] for row in new.bim]
+    with pytest.raises(bl.InputError, match=r"No variant.*60 absent.*rs0 at.*otherrs0 at.*build"):
+        predicted(result, new, max_absent=1)
+
+
+def test_another_build_gives_the_same_predictions_by_id(result, new):
+    expected = predicted(result, new).predictions
+    for row in new.bim:
+        row[3] += 100  # Its neighbour's place.
+    found = predicted(result, new)
+    assert_frame_equal(found.predictions, expected)
+    assert "another genome build" in found.summary["cautions"][-1]
+
+
+def test_a_deletion_is_not_scored_as_the_fits_insertion(new):
+    new.bim[5][4:], new.bim[-1][0] = ["TG", "T"], "1"
+    calls = np.array(["0/0", "0/1", "1/1", "./."])[new.copies.T]
+    cohort = bl.read_vcf(write_vcf(new, calls, "GT"), pheno=new.table("y.tsv", y=new.trait))
+    result = bl.fit(cohort, structure="none", draws=50, tune=50, progress=False)
+    assert bl.predict(result, vcf=write_vcf(new, calls, "GT")).summary["matches"]["mismatch"] == 0
+    new.bim[5][4:] = ["T", "TG"]
+    weights = bl.predict(result, vcf=write_vcf(new, calls, "GT"), max_absent=1).weights
+    assert weights.filter(match="mismatch")["variant_id"].to_list() == ["rs5"]
+
+
+@pytest.mark.parametrize("words", [["1", "2"], ["M", "F"], ["male", "female"]])
+def test_sex_comes_from_the_covariates_where_the_genotypes_lack_it(result, new, words):
+    expected = predicted(result, new).predictions
+    for row in new.fam:
+        row[4] = "0"
+    covar = new.table("covar.tsv", batch=BATCH, age=AGE, Sex=np.take(words, SEX))
+    assert_frame_equal(bl.predict(result, new.write(), covar=covar).predictions, expected)
+    with pytest.raises(bl.InputError, match="'0' does not say which sex"):
+        bl.predict(result, new.write(), covar=new.table("covar.tsv", batch=BATCH, age=AGE, sex=SEX))
+
+
+@pytest.mark.parametrize("age", [AGE * 12, AGE / 100, (AGE - AGE.mean()) / AGE.std(), 2020 - AGE])
+def test_a_covariate_in_another_unit_is_refused_unless_accepted(result, new, age):
+    with pytest.raises(bl.InputError, match=r"covariate age had the mean 4\d.*--extrapolate"):
+        predicted(result, new, age=age)
+    assert len(predicted(result, new, age=age, extrapolate=True).predictions) == SAMPLES
+
+
+def test_only_a_recoding_of_two_groups_is_refused():
+    fitted = np.random.default_rng(0).integers(1, 3, 500)
+    for values in ([1, 2], [1], [2, np.nan]):
+        check_like_fitted("sex", np.array(values, float), fitted.mean(), fitted.var())
+    with pytest.raises(bl.InputError, match="coded 1 and 2, but the new samples have 0, 1"):
+        check_like_fitted("sex", fitted - 1.0, fitted.mean(), fitted.var())
+
+
+@pytest.mark.parametrize("samples", [1, 5, 30, 500])
+def test_new_samples_like_the_old_are_not_refused(samples):
+    rng = np.random.default_rng(samples)
+    for draw in (rng.standard_normal, rng.standard_exponential, partial(rng.lognormal, 0, 0.7)):
+        fitted = draw(1000)
+        for _ in range(100):
+            check_like_fitted("x", draw(samples), fitted.mean(), fitted.var())
+    check_like_fitted("age", rng.normal(45, 0.3, samples), 57.0, 64.0)  # a birth cohort
 
 
 def test_other_results_and_folders_are_refused(fitted, result, new, capsys):

@@ -19,6 +19,7 @@ from ..results import is_cross
 GROUP = "predictor"
 _DIMS = {
     "variant": ("weight",),
+    "effect_is_first": ("weight",),
     "centre": ("weight", "term"),
     "sparse": ("weight", "term"),
     "polygenic": ("weight",),
@@ -55,6 +56,7 @@ class Predictor(NamedTuple):
     levels: dict[str, float]  # of a binary or ordinal trait, by name and in order
     residual_variance: float
     autosomes: int
+    effect_is_first: Array | None = None  # (weights,): in the fitted file. Format 1 lacks it.
 
     def as_group(self) -> xr.Dataset:
         fields = self._asdict()
@@ -75,7 +77,7 @@ class Predictor(NamedTuple):
         if "refusal" in group.attrs:
             raise InputError(f"This result cannot predict. {group.attrs['refusal']}")
         fields: dict[str, Any] = json.loads(group.attrs["fields"])
-        fields |= {name: group[name].to_numpy() for name in _DIMS}
+        fields |= {name: group[name].to_numpy() for name in _DIMS if name in group}
         return Predictor(**fields)
 
 

@@ -139,6 +139,7 @@ def _predictor(cohort: Cohort, joint: _Joint, rng: np.random.Generator) -> Predi
         levels=dict(zip(level_names, cohort.levels.tolist(), strict=False)),
         residual_variance=float(joint.residual_variance.mean()),
         autosomes=int(cohort.autosomes),
+        effect_is_first=~cohort.genotypes.flipped[variant],
     )
 
 

@@ -5,14 +5,15 @@ import polars as pl
 import xarray as xr
 
 from ...data.cohort import VARIANT_COLUMNS
-from ...data.matching import STATUSES, UNSEEN_ALLELES, Matches
+from ...data.matching import STATUSES, Matches
 from ..results import as_frame
 from .predictor import Predictor, term_covariances
 
 
 def weighted_variants(result: xr.DataTree, predictor: Predictor) -> pl.DataFrame:
     variants = result["variants"].to_dataset()[[*VARIANT_COLUMNS, "row"]]
-    return as_frame(variants.isel(variant=predictor.variant))
+    weighted, order = as_frame(variants.isel(variant=predictor.variant)), predictor.effect_is_first
+    return weighted if order is None else weighted.with_columns(effect_is_first=order)
 
 
 def weight_table(
@@ -34,13 +35,6 @@ def weight_table(
         match=pl.Series(STATUSES).gather(matches.status),
         matched_id=found["file_id"],
         matched_allele=allele,
-    )
-
-
-def additive_table(weights: pl.DataFrame) -> pl.DataFrame:
-    """For `plink2 --score`. An allele that no sample has adds nothing, and PLINK cannot name it."""
-    return weights.filter(~pl.col("matched_allele").is_in(UNSEEN_ALLELES)).select(
-        variant_id="matched_id", effect_allele="matched_allele", weight="average_effect"
     )
 
 
