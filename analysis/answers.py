@@ -8,9 +8,16 @@ import xarray as xr
 PER_DRAW, PER_SLOT = ("chain", "draw"), ("chain", "draw", "slot")
 
 
-class Answers(NamedTuple):
-    tables: dict[str, pl.DataFrame]
+class Drawn(NamedTuple):
+    """The draws themselves, with their labels."""
+
     posterior: xr.Dataset
     slots: xr.Dataset
+
+
+class Answers(NamedTuple):
+    """What is estimated from them."""
+
+    tables: dict[str, pl.DataFrame]
     groups: dict[str, xr.Dataset]
     summary: dict[str, Any]

@@ -17,6 +17,7 @@ import polars as pl
 from ..data.compiled import Array
 from ..data.errors import check_rules
 from .defaults import COST
+from .evidence import has_evidence
 from .sites import Sites
 
 MAX_PFDR = 0.2
@@ -79,17 +80,19 @@ def declare_regions(probability: Any, *, prior: Any, cost: float = COST) -> Decl
     """Declare among regions that are one test each, given their posterior and prior probability.
 
     `cost` is the weight of false discoveries in the Bayes error. The result has the `threshold`,
-    its `pfdr` and `pfnr`, and whether each region is `declared`.
+    its `pfdr` and `pfnr`, and whether each region is `declared`. A region whose Bayes factor is
+    below 3 never is.
     """
     probability = probabilities(probability)
     fits = probability.ndim == 1 and np.shape(prior) in ((), probability.shape)
     check_rules({"Expected a probability and a prior probability for each region": fits})
-    levels, repeats = (each[::-1] for each in np.unique(probability, return_counts=True))
-    found, true = (np.cumsum([0, *each]) for each in (repeats, levels * repeats))
+    score = probability * has_evidence(probability, prior)
+    levels, level = np.unique(score, return_inverse=True)
+    found, true = (np.cumsum([0, *np.bincount(level, each)[::-1]]) for each in (None, probability))
     missed = true[-1] - true
     counts = np.column_stack([true, found - true, missed, found[-1] - found - missed])
-    table = _judged(levels, counts, probability, prior, Rule(cost, keep_clear=True))
-    return _declaration(table, probability, np.arange(len(probability)), probability)
+    table = _judged(levels[::-1], counts, score, 0, Rule(cost, keep_clear=True))
+    return _declaration(table, score, np.arange(len(probability)), probability)
 
 
 def declare(sites: Sites, score: Array, prior: Any, rule: Rule) -> Declaration:

@@ -5,9 +5,9 @@ import polars as pl
 
 from ..data.cohort import Cohort
 from .linkage import correlations
+from .small_groups import QUANTILES
 
 _LEAST_REACH, _MOST_REACH, _MARGIN = 100, 1000, 20  # in variants
-_QUANTILES = {"q05": 0.05, "q25": 0.25, "median": 0.5, "q75": 0.75, "q95": 0.95}
 
 
 def linkage_with_lead(cohort: Cohort, lead: int, span: tuple[int, int] | None) -> pl.DataFrame:
@@ -32,7 +32,7 @@ def linkage_with_lead(cohort: Cohort, lead: int, span: tuple[int, int] | None) -
 
 
 def trait_by_genotype(cohort: Cohort, lead: int) -> pl.DataFrame:
-    """A row for each genotype that is called.
+    """A row for each genotype that is called. Whatever shows or shares them must call `pooled`.
 
     A quantitative trait is adjusted for the covariates. A binary one is left as 0 and 1, so that
     its mean is the share of cases. An ordinal one has `share_0` and so on, for its levels.
@@ -50,7 +50,7 @@ def trait_by_genotype(cohort: Cohort, lead: int) -> pl.DataFrame:
             "samples": len(values),
             "mean": values.mean(),
             "sd": values.std(ddof=1) if len(values) > 1 else np.nan,
-            **dict(zip(_QUANTILES, np.quantile(values, list(_QUANTILES.values())), strict=True)),
+            **dict(zip(QUANTILES, np.quantile(values, list(QUANTILES.values())), strict=True)),
             **{f"share_{at}": (values == level).mean() for at, level in enumerate(levels)},
         }
         for count, values in classes.items()

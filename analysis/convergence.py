@@ -1,8 +1,8 @@
 """The verdict on whether chains have converged."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,10 @@ _FAR_APART = 0.5
 
 
 class ScalarDiagnostics(NamedTuple):
-    """ArviZ's rank-normalised R-hat and effective sample sizes. NaN where they are undefined."""
+    """ArviZ's rank-normalised R-hat and effective sample sizes. NaN where they are undefined.
+
+    For a variable with several elements, each figure is the worst among them.
+    """
 
     error: float  # the Monte Carlo standard error of the mean
     rhat: float
@@ -53,7 +56,7 @@ class Verdict:
 
     `shortfall` is about how many times the present draws would meet every threshold, if errors
     fall as the root of the draws. It is at most 1 when they are met, and never above 100. It
-    ignores the number of chains, which more draws cannot mend.
+    ignores the number of chains and the `faults`, which more draws cannot mend.
     """
 
     chains: int
@@ -65,6 +68,10 @@ class Verdict:
     worst_region: Worst
     problems: tuple[str, ...]
     shortfall: float
+    faults: tuple[str, ...] = ()  # the first of the problems, if the sampler itself has failed
+
+    def with_faults(self, faults: Sequence[str]) -> "Verdict":
+        return replace(self, faults=tuple(faults), problems=(*faults, *self.problems))
 
     @property
     def converged(self) -> bool:
@@ -81,6 +88,7 @@ class Verdict:
             "worst_region": _plain(self.worst_region),
             "problems": list(self.problems),
             "shortfall": self.shortfall,
+            "faults": list(self.faults),
         }
 
 
@@ -91,10 +99,10 @@ def check_convergence(
     variant_ids: pl.Series | None = None,
     unit: str = "variant",
 ) -> Verdict:
-    """Judge draws: `scalars` are (chain, draw) and `included` is (chain, draw, slot).
+    """Judge draws: `scalars` are (chain, draw, ...) and `included` is (chain, draw, slot).
 
     They have converged with four chains or more; R-hat at most 1.01, and bulk and tail ESS at
-    least 400, for each scalar; and a Monte Carlo error of at most 0.02 for each region's
+    least 400, for each element; and a Monte Carlo error of at most 0.02 for each region's
     probability and 0.05 for each variant's. Those errors count both autocorrelation and the
     spread between chains, so chains that are stuck in different places fail. A scalar with one
     value in every draw of every chain has nothing left to estimate, so its R-hat is 1.
@@ -103,7 +111,7 @@ def check_convergence(
     """
     chains, draws, _ = included.shape
     count = regions.variant_count
-    figures = {name: scalar_figures(np.asarray(trace, float)) for name, trace in scalars.items()}
+    figures = {name: _worst_figures(np.asarray(trace, float)) for name, trace in scalars.items()}
     by_variant = precision(variant_visits(included, count), chains, draws)
     by_region = precision(group_visits(included, regions.groups, count), chains, draws)
     worst_variant = _worst(by_variant, range(count) if variant_ids is None else variant_ids)
@@ -147,6 +155,14 @@ def scalar_figures(trace: Array) -> ScalarDiagnostics:
     return ScalarDiagnostics(float(error), float(rhat), float(bulk), float(tail))
 
 
+def _worst_figures(traces: Array) -> ScalarDiagnostics:
+    elements = np.moveaxis(traces.reshape(*traces.shape[:2], -1), 2, 0)
+    error, rhat, bulk, tail = np.transpose([scalar_figures(trace) for trace in elements])
+    # Only a bulk ESS that is undefined tells of bad draws. An indicator may lack the others.
+    worst = error.max(), np.fmax.reduce(rhat), bulk.min(), np.fmin.reduce(tail)
+    return ScalarDiagnostics(*map(float, worst))
+
+
 def _worst(figures: Precision, names: pl.Series | range) -> Worst:
     position = int(np.argmax(figures.error))
     by_chain = tuple(figures.chain_probability[position].tolist())
@@ -170,8 +186,8 @@ def _check_scalar(name: str, figures: ScalarDiagnostics) -> Iterator[_Check]:
     yield _Check(
         ess >= MIN_ESS,
         MIN_ESS / ess,
-        f"{name} has {int(figures.ess_bulk)} effective draws in the bulk and "
-        f"{int(figures.ess_tail)} in the tails, and needs {MIN_ESS} in each. Run longer.",
+        f"{name} has {np.floor(figures.ess_bulk):.0f} effective draws in the bulk and "
+        f"{np.floor(figures.ess_tail):.0f} in the tails, and needs {MIN_ESS} in each. Run longer.",
     )
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 
 from .convergence import MAX_RHAT, MIN_ESS, Verdict, scalar_figures
 from .crosses.intervals import declared_intervals
-from .results import as_frame, is_cross, summary
+from .results import as_frame, check_tables, is_cross, summary
 
 _SELDOM_ACCEPTED = 0.005
 _SUFFIX = "_acceptance"
@@ -52,9 +52,11 @@ class Diagnosis:
 
 def diagnose(result: xr.DataTree) -> Diagnosis:
     """Whether a fit has converged, the figures behind that, and advice. Print it to read them."""
+    check_tables(result)
     found = summary(result)
     scalars, moves = _scalars(result), _moves(result)
-    advice = [*_how_much_longer(found), *_slow_scalars(found, scalars), *_sampler(result, moves)]
+    advice = _how_much_longer(found) + _slow_scalars(found, scalars)
+    advice += _seldom_accepted(found, moves)
     return Diagnosis(
         found["converged"],
         tuple(found["convergence"]["problems"]),
@@ -139,7 +141,7 @@ def _moves(result: xr.DataTree) -> pl.DataFrame:
 
 def _how_much_longer(found: dict) -> list[str]:
     run, stride = found["convergence"], found["settings"].get("thinning", 1)
-    if run["shortfall"] <= 1:
+    if run["shortfall"] <= 1 or run.get("faults"):
         return []
     wanted = float(f"{1.2 * run['shortfall'] * run['draws'] * stride:.2g}")
     cure = "raise `time_limit`" if found["settings"].get("timed_out") else "leave `draws` out"
@@ -150,10 +152,15 @@ def _how_much_longer(found: dict) -> list[str]:
 
 
 def _slow_scalars(found: dict, scalars: pl.DataFrame) -> list[str]:
-    slow = scalars.filter(
-        (pl.col("rhat") > MAX_RHAT) | (pl.min_horizontal("ess_bulk", "ess_tail") < MIN_ESS),
-        ~pl.col("quantity").is_in(list(found["convergence"]["scalars"])),
-    ).sort("ess_bulk")
+    """Without the elements' labels, which may be samples' names: the report repeats this."""
+    slow = (
+        scalars.with_columns(pl.col("quantity").str.replace(r"(?s)\[.*", ""))
+        .filter(
+            (pl.col("rhat") > MAX_RHAT) | (pl.min_horizontal("ess_bulk", "ess_tail") < MIN_ESS),
+            ~pl.col("quantity").is_in(list(found["convergence"]["scalars"])),
+        )
+        .sort("ess_bulk")
+    )
     if slow.is_empty():
         return []
     worst = "{quantity}, with R-hat {rhat} and {ess_bulk} effective draws".format(
@@ -167,19 +174,12 @@ def _slow_scalars(found: dict, scalars: pl.DataFrame) -> list[str]:
     ]
 
 
-def _sampler(result: xr.DataTree, moves: pl.DataFrame) -> list[str]:
-    advice = []
+def _seldom_accepted(found: dict, moves: pl.DataFrame) -> list[str]:
     adding = moves.filter(move="add")["acceptance"]
-    if len(adding) and adding[0] < _SELDOM_ACCEPTED and not summary(result)["converged"]:
-        advice.append(
-            f"Only {adding[0]:.2%} of the proposals to add a locus were accepted. Raise `tune`, "
-            "which is when proposals are learned. A prior with very large effects, or one that "
-            "allows no more loci, also keeps loci from changing."
-        )
-    divergences = result.get("sample_stats/diverging")
-    if divergences is not None and (count := int(divergences.to_numpy().sum())):
-        advice.append(
-            f"NUTS diverged in {count} draws, so the hyperparameters may be biased. Declare "
-            "hierarchical ones in non-centred form, or give them tighter priors."
-        )
-    return advice
+    if found["converged"] or not len(adding) or adding[0] >= _SELDOM_ACCEPTED:
+        return []
+    return [
+        f"Only {adding[0]:.2%} of the proposals to add a locus were accepted. Raise `tune`, "
+        "which is when proposals are learned. A prior with very large effects, or one that "
+        "allows no more loci, also keeps loci from changing."
+    ]

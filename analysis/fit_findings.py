@@ -7,6 +7,7 @@ import polars as pl
 import xarray as xr
 
 from ..data.tables import listed
+from .evidence import is_finding
 from .findings import LIKELY, Findings, Hit, only_match
 from .results import as_frame, summary, table
 
@@ -28,9 +29,9 @@ class FitFindings(Findings):
             as_frame(result["by_genotype"]),
         )
         stored, regions = as_frame(result["leads"]), table(result, "regions")
-        self.likely_regions = int((regions["probability"] >= LIKELY).sum())
+        self.likely_regions = int(is_finding(regions).sum())
         self.regions = regions[stored["region"]].with_columns(stored["lead"])
-        self.leads = self.regions.filter(pl.col("probability") >= LIKELY)["lead"].to_list()
+        self.leads = self.regions.filter(is_finding(self.regions))["lead"].to_list()
         inflation = result["quantiles"].attrs["inflation"]
         self.inflation = None if np.isnan(inflation) else float(inflation)
 

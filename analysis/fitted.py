@@ -14,6 +14,7 @@ from ..samplers.draws import Draws
 from ..samplers.target import Target
 from .hyperparameters import stacked, unconstrained
 from .log_groups import first_densities
+from .privacy import withheld
 from .results import summary
 
 
@@ -47,6 +48,8 @@ class Fitted(NamedTuple):
     @staticmethod
     def of(name: str, result: xr.DataTree, model: pm.Model, threads: int | None) -> "Fitted":
         """Refuse a model that does not give the densities which the result recorded."""
+        if reason := incomplete(result):
+            raise InputError(f"'{name}' {reason}.")
         target, (posterior, slots) = Target(model, threads), whole_draws(result)
         if fingerprints(target.space.cohort) != summary(result)["fingerprints"]:
             raise InputError(
@@ -65,6 +68,15 @@ class Fitted(NamedTuple):
             f"The model for '{name}' is not the one that gave that result. Pass the model as it "
             "was when it was fitted."
         )
+
+
+def incomplete(result: xr.DataTree) -> str | None:
+    """Why a result's draws cannot be put back into its model, if they cannot."""
+    if withheld(result) & {"posterior", "slots", "liabilities"}:
+        return "came without its samples.nc, which holds some of its model's variables"
+    if "first_density" not in result["slots"]:
+        return "lacks its log densities"
+    return None
 
 
 def whole_draws(result: xr.DataTree) -> tuple[xr.Dataset, xr.Dataset]:

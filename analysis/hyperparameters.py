@@ -10,6 +10,7 @@ from ..data.compiled import Array
 from ..models.ops import Tensor
 from ..samplers.graph import evaluate, find_declaration
 from ..samplers.target import Target
+from .small_groups import FEWEST_SAMPLES
 from .trace import Trace
 
 _LARGEST_DETERMINISTIC = 1024
@@ -25,28 +26,47 @@ def evaluate_draws(tensors: list[Tensor], draws: dict[Tensor, Array], count: int
     ]
 
 
-def declared_variables(model: pm.Model, target: Target, trace: Trace) -> xr.Dataset:
-    """The user's free variables, and deterministics too small to be one for each variant."""
-    found, count = find_declaration(model), len(trace.draws.states)
+def small_deterministics(model: pm.Model, target: Target) -> list[Tensor]:
+    """The user's deterministics that are too small to be one for each variant."""
     rows = target.state_name.removesuffix("_state")
-    variables = found.hyperparameters(model)
-    deterministics = [variable for variable in model.deterministics if variable.name != rows]
+    variables = [variable for variable in model.deterministics if variable.name != rows]
     start = {value: target.initial_point[value.name] for value in model.value_vars}
-    examples = (
-        evaluate(model.replace_rvs_by_values(deterministics), start) if deterministics else []
-    )
-    for variable, example in zip(deterministics, examples, strict=True):
-        if example.size <= _LARGEST_DETERMINISTIC:
-            variables.append(variable)
+    examples = evaluate(model.replace_rvs_by_values(variables), start) if variables else []
+    return [
+        variable
+        for variable, example in zip(variables, examples, strict=True)
+        if example.size <= _LARGEST_DETERMINISTIC
+    ]
 
-    tensors = model.replace_rvs_by_values(variables)
+
+def sample_effects(model: pm.Model, target: Target) -> set[str]:
+    """The variables that estimate the trait in single samples or small groups, through `offset`."""
+    found, samples = find_declaration(model), target.space.cohort.sample_count
+    in_offset = set(ancestors([found.trait_parameters.offset]))
+    fine = {
+        variable
+        for variable in found.hyperparameters(model)
+        if variable in in_offset
+        and FEWEST_SAMPLES * target.initial_point[model.rvs_to_values[variable].name].size > samples
+    }
+    variables = [*model.free_RVs, *model.deterministics]
+    return {each.name for each in variables if each.ndim and not fine.isdisjoint(ancestors([each]))}
+
+
+def variable_draws(
+    model: pm.Model, target: Target, trace: Trace, variables: list[Tensor]
+) -> xr.Dataset:
+    """The draws of some of the user's variables, on the scale that the user declared."""
+    found, count = find_declaration(model), len(trace.draws.states)
+    tensors, start = model.replace_rvs_by_values(variables), target.initial_point
+    needed = set(ancestors(tensors))
     draws = {
-        value: trace.draws.hyperparameters[:, part].reshape(count, *start[value].shape)
+        value: trace.draws.hyperparameters[:, part].reshape(count, *start[value.name].shape)
         for value in model.value_vars
-        if (part := target.positions.get(value.name))
+        if (part := target.positions.get(value.name)) and value in needed
     }
     slot_values = [model.rvs_to_values[variable] for variable in found.slot_variables]
-    if set(slot_values) & set(ancestors(tensors)):
+    if set(slot_values) & needed:
         draws |= dict(
             zip(slot_values, trace.draws.join([trace.draws], target.space.slots)[1:], strict=False)
         )

@@ -29,23 +29,33 @@ def check_prevalence(population: Population, prevalence: float | None) -> None:
         raise InputError(f"--prevalence is a share, between 0 and 1, but it is {prevalence:g}.")
 
 
+def cut_points(target: Target, trace: Trace, seed: int) -> Array:
+    """(draws, levels - 1), measured from the samples' mean liability."""
+    values, cuts = _liabilities_and_cuts(target, trace)
+    # The intercept is integrated out. Given the liabilities, it is their mean, within 1 / sqrt(n).
+    intercepts = stream(seed, EFFECTS).normal(values.mean(axis=1), values.shape[1] ** -0.5)
+    return np.column_stack([np.zeros(len(cuts)), cuts]) - intercepts[:, None]
+
+
+def _liabilities_and_cuts(target: Target, trace: Trace) -> list[Array]:
+    latent = trace.draws.hyperparameters[:, latent_columns(target)]
+    return np.split(latent, [target.space.cohort.sample_count], axis=1)
+
+
 def liability_draws(target: Target, trace: Trace, settings: dict[str, Any]) -> xr.Dataset:
     """`cut_points`, and with a prevalence `heritability_population`. Empty without liabilities."""
     if not target.latent_name:
         return xr.Dataset()
-    cohort, latent = target.space.cohort, latent_columns(target)
-    values, cuts = np.split(trace.draws.hyperparameters[:, latent], [cohort.sample_count], axis=1)
-    # The intercept is integrated out. Given the liabilities, it is their mean, within 1 / sqrt(n).
-    means, rng = values.mean(axis=1), stream(settings["seed"], EFFECTS)
-    intercepts = rng.normal(means, cohort.sample_count**-0.5)
-    points = np.column_stack([np.zeros(len(cuts)), cuts]) - intercepts[:, None]
+    cohort, points = target.space.cohort, cut_points(target, trace, settings["seed"])
     names = cohort.accounting()["trait"].get("levels", ("control", "case"))
     draws = xr.Dataset(
         {"cut_points": ((*PER_DRAW, "cut"), trace.by_chain(points))},
         {"cut": list(map("|".join, pairwise(names)))},
     )
     if prevalence := settings.get("prevalence"):
-        variance = np.einsum("ds,ds->d", values, values) / cohort.sample_count - means**2
+        values = _liabilities_and_cuts(target, trace)[0]
+        variance = np.einsum("ds,ds->d", values, values) / cohort.sample_count
+        variance -= values.mean(axis=1) ** 2
         shares = _in_population(cohort, trace.scalar("heritability").ravel(), variance, prevalence)
         draws["heritability_population"] = PER_DRAW, trace.by_chain(shares)
     return draws

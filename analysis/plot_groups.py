@@ -11,7 +11,8 @@ from ..data.cohort import Cohort
 from ..data.compiled import Array
 from ..models.moments import NEGLIGIBLE, Design, moment_blocks
 from .close_ups import linkage_with_lead, trait_by_genotype
-from .findings import LIKELY, MOST_LEADS
+from .evidence import is_finding
+from .findings import MOST_LEADS
 from .quantiles import p_value_quantiles
 from .regions import Regions
 from .results import along
@@ -43,22 +44,22 @@ def plot_groups(
 
 
 def _leads(regions: Regions, by_region: pl.DataFrame, variants: pl.DataFrame) -> pl.DataFrame:
-    """The likely regions, or the top three: by probability, then by their leads' variance."""
-    count = max(int((by_region["probability"] >= LIKELY).sum()), _LEAST_LEADS)
+    """The findings, or the top three regions: by probability, then by their leads' variance."""
+    found = is_finding(by_region)
     ranked = (
         by_region.with_row_index("region")
-        .sort("probability", "lead_pip", descending=True, maintain_order=True)
-        .head(count)
+        .with_columns(found=found)
+        .sort("found", "probability", "lead_pip", descending=True, maintain_order=True)
+        .head(max(int(found.sum()), _LEAST_LEADS))
     )
     pip = variants["pip"].to_numpy()
     members = [regions.members[slice(*regions.offsets[at : at + 2])] for at in ranked["region"]]
     leads = np.array([some[pip[some].argmax()] for some in members])
     frequency, beta, sd = variants[leads].select("effect_allele_frequency", "beta", "beta_sd")
+    percent = (pl.col("probability") * 100).floor()
     return (
         ranked.with_columns(lead=leads, variance=frequency * (1 - frequency) * (beta**2 + sd**2))
-        .sort(
-            (pl.col("probability") * 100).floor(), "variance", descending=True, maintain_order=True
-        )
+        .sort("found", percent, "variance", descending=True, maintain_order=True)
         .unique("lead", keep="first", maintain_order=True)  # Overlapping genes can share a lead.
         .head(MOST_LEADS)
     )

@@ -8,6 +8,7 @@ import xarray as xr
 from scipy.special import ndtri
 
 from .crosses.intervals import Intervals, declared_intervals
+from .evidence import supported
 from .findings import LIKELY
 from .results import is_cross, table
 
@@ -30,6 +31,7 @@ def region_changes(results: Mapping[str, xr.DataTree]) -> pl.DataFrame:
     first = next(iter(tables.values())).filter(notable)
     limit = -ndtri(_FALSE_ALARMS / 2 / max(int(notable.sum()) * (len(tables) - 1), 1))
     differs = pl.col("difference").abs() > limit * pl.col("difference_error")
+    finding = pl.col("conclusion").replace("unsupported", "unlikely")  # Neither is one.
     parts = [
         each.filter(notable)
         .insert_column(len(_PLACE), pl.Series("prior", [name] * len(first), pl.String))
@@ -37,9 +39,7 @@ def region_changes(results: Mapping[str, xr.DataTree]) -> pl.DataFrame:
             difference=pl.col("probability") - first["probability"],
             difference_error=(pl.col("error") ** 2 + first["error"] ** 2).sqrt() * (place > 0),
         )
-        .with_columns(
-            differs=differs, changed=differs & (pl.col("conclusion") != first["conclusion"])
-        )
+        .with_columns(differs=differs, changed=differs & (finding != first.select(finding)[:, 0]))
         .with_row_index("region")
         for place, (name, each) in enumerate(tables.items())
     ]
@@ -65,9 +65,11 @@ def _figures(result: xr.DataTree, intervals: Intervals | None) -> pl.DataFrame:
         "probability",
         # A region in every draw, or in none, is still uncertain by about one draw.
         error=pl.col("probability_error").clip(1 / draws),
-        conclusion=pl.when(probability >= STRONG)
-        .then(pl.lit("strong"))
-        .when(probability >= LIKELY)
+        conclusion=pl.when(probability < LIKELY)
+        .then(pl.lit("unlikely"))
+        .when(pl.lit(False) if intervals else pl.Series(~supported(regions)))
+        .then(pl.lit("unsupported"))
+        .when(probability < STRONG)
         .then(pl.lit("likely"))
-        .otherwise(pl.lit("unlikely")),
+        .otherwise(pl.lit("strong")),
     )

@@ -11,12 +11,9 @@ from ..models.space import EMPTY, ROW, TYPE, Space
 from ..samplers.chain import Chain
 from ..samplers.draws import Draws, join_slots
 from ..samplers.effects import Effects
-from .convergence import Verdict, check_convergence
-from .crosses.convergence import check_cross_convergence
 from .crosses.states import term_draws
 from .crosses.term_draws import qtl_count
 from .heritability import SCALARS, Described, describe_draws
-from .regions import Regions
 
 
 class Trace(NamedTuple):
@@ -84,11 +81,3 @@ class Trace(NamedTuple):
         return np.where(
             types == EMPTY, EMPTY, layout.reported[layout.rare[self.variants(space)], types]
         )
-
-    def verdict(self, space: Space | CrossSpace, regions: Regions) -> Verdict:
-        scalars = {name: self.scalar(name) for name in ("heritability", "model_size")}
-        if isinstance(space, CrossSpace):
-            terms = term_draws(space, self.by_chain(self.draws.states))
-            return check_cross_convergence(space.cohort, terms, scalars)
-        names = space.cohort.variants["variant_id"]
-        return check_convergence(scalars, self.variants(space), regions, names)

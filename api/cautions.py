@@ -2,10 +2,11 @@
 
 from .data.cohort import Cohort
 from .data.outliers import guard_outliers
+from .data.population import Population
 from .log import logger
 
 
-def guarded(cohort: Cohort, keep_outliers: bool) -> Cohort:
+def guarded[P: Population](cohort: P, keep_outliers: bool) -> P:
     """`guard_outliers`, with a warning if it changes the trait."""
     safe = guard_outliers(cohort, keep_outliers)
     if safe.trait is not cohort.trait:

@@ -1,10 +1,10 @@
 """A result in a few lines."""
 
-import polars as pl
 import xarray as xr
 
+from .analysis.evidence import LEAST_BAYES_FACTOR, is_finding
 from .analysis.findings import LIKELY
-from .analysis.results import is_cross, summary, table
+from .analysis.results import is_cross, summary, table, table_names
 from .analysis.scales import heritability_parts, heritability_title, scale_sentences
 
 _SHOWN = 15
@@ -20,6 +20,8 @@ def closing_lines(result: xr.DataTree) -> list[str]:
     else:
         cause = " at the time limit" if found["settings"].get("timed_out") else ""
         verdict = f"NOT CONVERGED{cause}: {run}. Do not rely on these results."
+    if not table_names(result):
+        return [verdict]
     return [verdict, *(_cross_lines if is_cross(result) else _cohort_lines)(result, found)]
 
 
@@ -52,15 +54,14 @@ def _cross_lines(result: xr.DataTree, found: dict) -> list[str]:
 
 
 def _cohort_lines(result: xr.DataTree, found: dict) -> list[str]:
-    regions = table(result, "regions").filter(
-        pl.col("declared") | (pl.col("probability") >= LIKELY)
-    )
+    regions = table(result, "regions")
+    regions = regions.filter(regions["declared"].to_numpy() | is_finding(regions))
     dominance = ", of which dominance {mean:.3f}.".format(**found["heritability_dominance"])
     lines = [
         *_heritability_lines(found, dominance),
         "Loci: " + _SIZE.format(**found["model_size"]),
-        f"Regions with a probability of at least {LIKELY}, or declared by the Bayes error (*): "
-        f"{len(regions)}.",
+        f"Regions with a Bayes factor of at least {LEAST_BAYES_FACTOR}, and a probability of at "
+        f"least {LIKELY} or declared by the Bayes error (*): {len(regions)}.",
     ]
     leading = regions.sort("probability", "expected_count", descending=True).head(_SHOWN)
     for region in leading.iter_rows(named=True):

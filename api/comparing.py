@@ -6,7 +6,7 @@ import pymc as pm
 import xarray as xr
 
 from .analysis.comparison import Comparison, check_comparable, compare
-from .analysis.fitted import Fitted, kept_model
+from .analysis.fitted import Fitted, incomplete, kept_model
 from .data.errors import InputError
 from .data.workers import Workers
 from .output import ResultFolder
@@ -45,6 +45,7 @@ def compare_priors(
         fitted = {
             name: Fitted.of(name, results[name], model, threads)
             for name, model in (kept | given).items()
+            if not incomplete(results[name])
         }
         notes = _rebuild(results, fitted, threads)
         return compare(results, fitted, notes, seed, threads, workers)
@@ -54,9 +55,11 @@ def _rebuild(
     results: Mapping[str, xr.DataTree], fitted: dict[str, Fitted], threads: int | None
 ) -> list[str]:
     """Add the models that can be declared again, and say why the others cannot."""
-    lacking = [name for name in results if name not in fitted]
+    reasons = {name: reason for name in results if (reason := incomplete(results[name]))}
+    lacking = [name for name in results if name not in fitted and name not in reasons]
     named = [name for name in lacking if has_named_prior(results[name])]
-    notes = [
+    notes = [f"{name} {why}, so it has no Bayes factor or refits." for name, why in reasons.items()]
+    notes += [
         f"{name} has a model of your own, which is not run unasked. {_SUPPLY}"
         for name in lacking
         if name not in named

@@ -49,7 +49,7 @@ class CrossOptions:
 
     def read(self, data: DataOptions) -> "Cross":
         """Covariates are phenotypes of the cross's own file, which --covar-name lists."""
-        from .data.outliers import rank_normal
+        from .data.outliers import guard_outliers, rank_normal
         from .data.rqtl import read_cross
 
         shared = (*_SHARED, "structure") if data.structure == "none" else _SHARED
@@ -68,7 +68,7 @@ class CrossOptions:
             categorical=comma_list(data.covar_categorical) or (),
             **data.coding(),
         )
-        return rank_normal(cross) if data.rank_normal else cross
+        return guard_outliers(rank_normal(cross) if data.rank_normal else cross, data.keep_outliers)
 
 
 @dataclass(frozen=True)

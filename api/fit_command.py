@@ -21,7 +21,7 @@ from .options import (
 )
 from .spreading import client_of
 
-NOT_CONVERGED = 3
+INCOMPLETE, NOT_CONVERGED = 1, 3
 _ANY_PRIOR = {"expected_loci", "heritability"}
 _PRIORS = (
     "laplace (the default), peltola, student_t, bayes_r, guan_stephens, frequency_dependent "
@@ -62,7 +62,7 @@ def fit_command(
     ] = None,
     min_genotype_count: Annotated[
         int | None,
-        flag("Model", "N", "With fewer minor homozygotes a SNP is additive. By default 5.", min=0),
+        flag("Model", "N", "Rarer genotypes make a SNP additive. By default 5.", min=0),
     ] = None,
     regions: Annotated[
         str, flag("Model", "ld|map|FILE", "LD blocks, gaps over 0.01 cM, or a BED file of genes.")
@@ -106,13 +106,13 @@ def fit_command(
     genes = None if regions in ("ld", "map") else Path(regions)
     check_files(annotations=annotations, model=model, regions=genes)
 
-    from .analysis.results import add_to_summary, summary
+    from .analysis.results import add_to_summary, summary, table_names
     from .closing import closing_lines
     from .fitting import fit
     from .model_file import read_model
-    from .resuming import files_of_fit, folder_and_checkpoint
+    from .resuming import folder_and_checkpoint
     from .sampling import check_chains
-    from .storage import write_result
+    from .storage import files_of_fit, write_result
 
     check_chains(chains, draws)
     given = {"annotations": annotations, "model": model} | changed(cross)
@@ -141,13 +141,28 @@ def fit_command(
             **priors,
         )
         add_to_summary(result, inputs=data.as_dict() | files)
+        page = _page(result) if report and table_names(result) else None
         with folder.staging():
             write_result(result, folder)
-            if report:
-                from .reporting import page_of
-
-                folder.write_report("report.html", page_of(result).html())
-        checkpoint.mark_reported()
+            if page:
+                folder.write_report("report.html", page)
+        if not (found := summary(result))["failures"]:
+            checkpoint.mark_reported()
         conclude([*closing_lines(result), f"Results are in {run.out}."])
-    if summary(result)["settings"]["timed_out"]:
+    if found["failures"]:
+        raise typer.Exit(INCOMPLETE)
+    if found["settings"]["timed_out"] or not (draws or found["converged"]):
         raise typer.Exit(NOT_CONVERGED)
+
+
+def _page(result: Any) -> str | None:
+    """None if the report fails, which the result's summary then says."""
+    from .analysis.assembly import sparing_the_draws
+    from .analysis.results import add_to_summary, summary
+    from .reporting import page_of
+
+    failures = summary(result)["failures"]
+    with sparing_the_draws("The report", failures):
+        return page_of(result).html()
+    add_to_summary(result, failures=failures)
+    return None

@@ -11,17 +11,18 @@ import xarray as xr
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from .analysis.hyperparameters import declared_variables
+from .analysis.assembly import assemble
+from .analysis.crosses.states import prior_log_sizes
 from .analysis.liabilities import check_prevalence
 from .analysis.prior_record import prior_lines, prior_record
-from .analysis.summarize import assemble, regions_of
+from .analysis.summarize import regions_of
 from .cautions import announce_structure, guarded
 from .checkpoint import Checkpoint
 from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
 from .data.markers import repeatable_algebra
-from .data.outliers import heavy_tails
+from .data.outliers import furthest, heavy_tails
 from .data.structure import check_corrected, with_structure
 from .data.workers import Workers
 from .defaults import ALPHA, CHAINS, COST, TIME_LIMIT, TUNE
@@ -132,6 +133,8 @@ def fit(
             declare, subject = named_model, guarded(subject, keep_outliers)
             corrected = with_structure(subject, structure, pcs, kinship, threads)
             subject = announce_structure(subject, corrected)
+        else:
+            subject = guarded(subject, keep_outliers)
         while True:
             try:
                 return fit_model(declare(subject, **priors | {"slots": slots}))
@@ -152,15 +155,14 @@ def _check_own_model(
 ) -> None:
     if priors:
         raise InputError(f"A model has its own priors, so `fit` cannot take {sorted(priors)}.")
-    if not isinstance(cohort := checked_declaration(model).space.cohort, Cohort):
-        return  # A cross has no rare genotypes for an outlier to single out.
-    check_size(cohort)
+    if isinstance(cohort := checked_declaration(model).space.cohort, Cohort):
+        check_size(cohort)
     if not keep_outliers and (fault := heavy_tails(cohort)):
         raise InputError(
             f"The model's trait {fault}, which could create false findings. Declare the model on "
-            "`guard_outliers(cohort)`, or pass keep_outliers=True."
+            "`guard_outliers(cohort)`, or pass keep_outliers=True. " + furthest(cohort)
         )
-    if structure != "none":
+    if isinstance(cohort, Cohort) and structure != "none":
         check_corrected(cohort)
 
 
@@ -208,6 +210,8 @@ def _fit_model(
                 [f"Regions: {len(regions):,} kept. Left out: {regions.left_out:,} with no variant."]
             )
         target = Target(model, threads)
+        if isinstance(population, Cross):
+            prior_log_sizes(model, target, schedule.seed)  # What it refuses, it refuses now.
         run = Run(model, target, schedule, workers)
         if checkpoint:
             run.use_checkpoint(checkpoint, run_identity(model, target, settings))
@@ -216,8 +220,7 @@ def _fit_model(
         progress.add_task("Summarising", total=None)
         settings = settings | {"thinning": run.position.stride, "timed_out": timed_out}
         del run
-        declared = declared_variables(model, target, trace)
-        result = assemble(model, target, trace, declared, regions, verdict, settings, threads)
+        result = assemble(model, target, trace, regions, verdict, settings, threads)
     if not verdict.converged:
         logger.warning("\n".join(["Not converged.", *verdict.problems]))
     return result

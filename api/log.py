@@ -32,13 +32,18 @@ class _Printer(logging.Handler):
             file.write(f"{text}\n")
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.keep(record.getMessage())
-        typer.echo(record.getMessage(), err=not hasattr(record, "conclusion"))
+        if not hasattr(record, "private"):
+            self.keep(record.getMessage())
+        typer.echo(self.format(record), err=not hasattr(record, "conclusion"))
 
 
 @contextmanager
 def logging_to(folder: Path, command: str) -> Iterator[None]:
-    """Print the package's messages, and append them to the folder's log as they come."""
+    """Print the package's messages, and append them to the folder's log as they come.
+
+    The log can be shared. So it lacks records that are marked `private`, tracebacks, and the
+    words of errors, all of which may name a sample or show its values.
+    """
     printer, level = _Printer(folder / LOG_FILE), logger.level
     printer.keep(f"== bayesloci {command}, {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z} ==")
     logger.addHandler(printer)
@@ -46,7 +51,8 @@ def logging_to(folder: Path, command: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        printer.keep(f"Error: {error}")
+        of_system = isinstance(error, OSError | MemoryError)
+        printer.keep(f"Error: {error if of_system else 'see the standard error.'}")
         raise
     finally:
         logger.removeHandler(printer)

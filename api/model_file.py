@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pymc as pm
 
-from .data.cohort import Cohort
 from .data.errors import InputError
 from .data.fingerprints import fingerprints
 from .data.outliers import heavy_tails, is_guarded
@@ -16,7 +15,7 @@ from .samplers.graph import checked_declaration
 
 
 def read_model(path: Path, cohort: Population, keep_outliers: bool = False) -> pm.Model:
-    """Run the file, and call its `model` on a cross, or on what `guard_outliers` returned."""
+    """Run the file, and call its `model` on what `guard_outliers` returned."""
     if not path.is_file():
         raise InputError(f"There is no model file {path}.")
     try:
@@ -29,16 +28,16 @@ def read_model(path: Path, cohort: Population, keep_outliers: bool = False) -> p
         raise InputError(f"{path} must define a function `model(cohort)` that returns a pm.Model.")
     if fingerprints(declared.space.cohort)["genotypes"] != fingerprints(cohort)["genotypes"]:
         raise InputError(f"{path} must give `Loci` the cohort that `model(cohort)` receives.")
-    if isinstance(cohort, Cohort) and not keep_outliers:
+    if not keep_outliers:
         _check_own_trait(path, cohort, declared.space.cohort)
     return model
 
 
-def _check_own_trait(path: Path, given: Cohort, declared: Cohort) -> None:
+def _check_own_trait(path: Path, given: Population, declared: Population) -> None:
     """A file may transform the trait, but neither behind the guard's back nor from its ranks."""
     if np.array_equal(given.trait, declared.trait):
         return
-    if is_guarded(given):
+    if is_guarded(given.notes):
         raise InputError(
             f"{path} changes the trait, which was already rank-normalised for its long tail. "
             "Give --keep-outliers, so that `model(cohort)` receives the values as they were read."

@@ -32,7 +32,7 @@ def plot_region(result: "DataTree | ScanResult", variant: str | None = None) -> 
     """The evidence around a variant, with LD and credible sets, and the trait by its genotype.
 
     `variant` is an ID, by default the strongest finding's. A scan takes any. A fit takes the
-    `lead_variant` of a leading region: one of the 50 most probable that reach 0.5, or the top 3.
+    `lead_variant` of a leading region: one of the 50 most probable findings, or the top 3.
     """
     findings = findings_of(result)
     return hits.region(findings, findings.hit(findings.choose(variant)))

@@ -18,6 +18,7 @@ from .data.cohort import Cohort
 from .data.cross import Cross
 from .data.errors import InputError
 from .data.fingerprints import fingerprints
+from .data.outliers import is_guarded
 from .data_options import DataOptions
 from .model_file import read_model
 from .models.elicited import Settings
@@ -32,7 +33,10 @@ def recorded_cohort(results: Iterable[xr.DataTree], threads: int | None) -> Coho
     for found in map(summary, results):
         if "inputs" not in found:
             continue
-        data, cross = (_options(kind, found["inputs"]) for kind in (DataOptions, CrossOptions))
+        inputs = found["inputs"]
+        if not is_guarded(found["data"]["notes"]):  # The trait is wanted as it was fitted.
+            inputs |= {"keep_outliers": True}
+        data, cross = (_options(kind, inputs) for kind in (DataOptions, CrossOptions))
         try:
             cohort = cross.read(data) if cross.cross else data.cohort(threads)
         except (InputError, OSError) as error:

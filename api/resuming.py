@@ -11,14 +11,6 @@ from .data.errors import InputError
 from .output import CHECKPOINT, ResultFolder, check_log
 from .storage import FILES
 
-_OF_COHORTS = {"variants.tsv", "regions.tsv", "credible_sets.tsv"}
-
-
-def files_of_fit(cross: bool, report: bool) -> list[str]:
-    tables = {name for name in FILES if name.endswith(".tsv")}
-    lacking = _OF_COHORTS if cross else tables - _OF_COHORTS
-    return [name for name in FILES if name not in lacking and (report or name != "report.html")]
-
 
 @contextmanager
 def folder_and_checkpoint(

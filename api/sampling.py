@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from copy import deepcopy
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from rich.progress import Progress
 
 from .analysis.convergence import MIN_CHAINS, Verdict
 from .analysis.heritability import Described
+from .analysis.judging import judge
 from .analysis.regions import Regions
 from .analysis.trace import Trace
 from .checkpoint import Checkpoint, Position
@@ -115,7 +116,7 @@ class Run:
     def __init__(
         self, model: pm.Model, target: Target, schedule: Schedule, workers: Workers
     ) -> None:
-        self.target, self.schedule = target, schedule
+        self.model, self.target, self.schedule = model, target, schedule
         hyperparameters, state, _ = target.draw_of(target.initial_point)
         size = schedule.chains * (hyperparameters.nbytes + state[:_USUAL_SLOTS, CALLS:].nbytes)
         # With fewer than two blocks, even independent draws could not converge.
@@ -169,7 +170,8 @@ class Run:
                 self._stopping = True
 
     def _finish(self, regions: Regions, progress: Progress) -> Outcome:
-        schedule, space = self.schedule, self.target.space
+        schedule = self.schedule
+        verdict_on = partial(judge, self.model, self.target, regions=regions, seed=schedule.seed)
         deadline, bar = schedule.deadline, progress.add_task("Tuning", total=schedule.tune)
         while (left := schedule.tune - self.position.tuned) > 0:
             blocks = self._tune(min(left, _TUNING_BLOCK))
@@ -177,7 +179,7 @@ class Run:
             if time.monotonic() > deadline:
                 self._save()
                 trace = self._last_tuning_draws(blocks)
-                return Outcome(trace, trace.verdict(space, regions), timed_out=True)
+                return Outcome(trace, verdict_on(trace), timed_out=True)
 
         bar = progress.add_task("Sampling")
         while True:
@@ -188,8 +190,9 @@ class Run:
                 if time.monotonic() > deadline:
                     break
             trace = self._joined()
-            verdict = trace.verdict(space, regions)
-            done = trace.length == wanted if schedule.draws else verdict.converged
+            verdict = verdict_on(trace)
+            settled = verdict.converged or bool(verdict.faults)  # More draws mend no fault.
+            done = trace.length == wanted if schedule.draws else settled
             if done or time.monotonic() > deadline:
                 self._save()
                 return Outcome(trace, verdict, timed_out=not done)

@@ -1,13 +1,17 @@
-"""A result as a folder of files."""
+"""A result as a folder of files. All but samples.nc can be shared."""
 
+import os
+import re
 from pathlib import Path
 
 import polars as pl
 import xarray as xr
 
+from .analysis.privacy import join, split
 from .analysis.results import (
     FORMAT_VERSION,
     TABLES,
+    add_to_summary,
     as_group,
     check_result,
     is_cross,
@@ -16,51 +20,78 @@ from .analysis.results import (
     table_names,
 )
 from .data.errors import InputError
+from .data.fingerprints import digest
 from .output import ResultFolder
 from .spreading import dask_left_alone
 from .tsv import unescaped
 
-FILES = (*(f"{name}.tsv" for name in TABLES), "posterior.nc", "summary.json", "report.html")
+_DRAWS, _SAMPLES = "posterior.nc", "samples.nc"
+FILES = (*(f"{name}.tsv" for name in TABLES), _DRAWS, _SAMPLES, "summary.json", "report.html")
+_OF_COHORTS = {"variants.tsv", "regions.tsv", "credible_sets.tsv"}
 # Writing a million names to netCDF takes longer than the rest, so only variants.tsv has them.
 _NAMES = ("chromosome", "variant_id", "effect_allele", "other_allele")
+
+
+def files_of_fit(cross: bool, report: bool) -> list[str]:
+    tables = {name for name in FILES if name.endswith(".tsv")}
+    lacking = _OF_COHORTS if cross else tables - _OF_COHORTS
+    return [name for name in FILES if name not in lacking and (report or name != "report.html")]
 
 
 def save(result: xr.DataTree, folder: str | Path, *, overwrite: bool = False) -> None:
     """Write a fit's tables, summary and draws, as `bayesloci fit` does. See also `report`."""
     check_result(result)
-    with ResultFolder(folder, FILES, overwrite) as held:
+    writes = files_of_fit(is_cross(result), report=False)
+    inputs = [Path(summary(result)["settings"].get("regions", ""))]
+    with ResultFolder(folder, FILES, overwrite, writes=writes, inputs=inputs) as held:
         write_result(result, held)
 
 
 def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
-    stored = result.copy()
-    if not is_cross(result):
-        stored["variants"] = result["variants"].to_dataset().drop_vars(_NAMES)
+    shared, private = split(result)
+    shared.attrs["format_version"] = FORMAT_VERSION
+    add_to_summary(shared, format_version=FORMAT_VERSION)
+    if "variants" in shared.children:
+        shared["variants"] = shared["variants"].to_dataset().drop_vars(_NAMES)
     with folder.staging() as scratch, dask_left_alone():
-        # HDF5 does not recover from a full disk, so it writes to memory.
-        (scratch / "posterior.nc").write_bytes(stored.to_netcdf(engine="h5netcdf"))
+        _write_tree(scratch / _DRAWS, shared)
+        if private:
+            (scratch / _SAMPLES).touch(0o600)
+            root = xr.Dataset(attrs={"result": _identity(shared)})
+            _write_tree(scratch / _SAMPLES, xr.DataTree.from_dict({".": root} | private))
         for name in table_names(result):
             folder.write_table(f"{name}.tsv", table(result, name))
-        folder.write_json("summary.json", summary(result))
+        folder.write_json("summary.json", summary(shared))
+
+
+def _write_tree(path: Path, tree: xr.DataTree) -> None:
+    """HDF5 does not recover from a full disk, so it writes to memory."""
+    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
+
+
+def _identity(result: xr.DataTree) -> str:
+    return digest(summary(result)["fingerprints"], result["slots"]["effect"].to_numpy())
 
 
 def load(folder: str | Path) -> xr.DataTree:
-    """Read the folder that `save` or `bayesloci fit` wrote, as the result that `fit` returns."""
+    """Read the folder that `save` or `bayesloci fit` wrote, as the result that `fit` returns.
+
+    Without a readable samples.nc, the result lacks what has a value for each sample.
+    """
     folder = Path(folder)
-    _require(folder, "posterior.nc")
+    _require(folder, _DRAWS)
     _require(folder, "summary.json")
-    try:
-        result = xr.load_datatree(folder / "posterior.nc", engine="h5netcdf")
-    except (OSError, ValueError) as error:
+    result = _read_tree(folder / _DRAWS)
+    if (found := result.attrs.get("format_version")) not in (1, FORMAT_VERSION):
         raise InputError(
-            f"Cannot read {folder / 'posterior.nc'}: {error}. Copy it again."
-        ) from None
-    if (found := result.attrs.get("format_version")) != FORMAT_VERSION:
-        raise InputError(
-            f"{folder / 'posterior.nc'} has format version {found}, and this bayesloci reads "
+            f"{folder / _DRAWS} has format version {found}, and this bayesloci reads up to "
             f"{FORMAT_VERSION}. Open it with the version that wrote it, or a later one."
         )
-    if is_cross(result):
+    if found == 1:
+        _migrate_format_1(result)
+    else:
+        _join_samples(result, folder / _SAMPLES)
+    if "variants" not in result.children:
         return result
     _require(folder, "variants.tsv")
     numbers = table(result, "variants")
@@ -69,6 +100,33 @@ def load(folder: str | Path) -> xr.DataTree:
         "variants", names.insert_column(1, numbers[:, 0]).hstack(numbers[:, 1:])
     )
     return result
+
+
+def _read_tree(path: Path) -> xr.DataTree:
+    try:
+        return xr.load_datatree(path, engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Copy it again.") from None
+
+
+def _migrate_format_1(result: xr.DataTree) -> None:
+    """Its one file holds everything. A note may name a sample, which no new file may repeat."""
+    data = summary(result)["data"]
+    named = re.compile(r"; the furthest is sample .*, at [^ )]+(?=\), which could)")
+    add_to_summary(result, data=data | {"notes": [named.sub("", note) for note in data["notes"]]})
+    del result.attrs["converged"]  # It would outlive a cut of the draws. The summary has it.
+
+
+def _join_samples(result: xr.DataTree, path: Path) -> None:
+    if not os.access(path, os.R_OK):
+        return
+    private = _read_tree(path).to_dict(relative=True)
+    if private.pop(".").attrs.get("result") != _identity(result):
+        raise InputError(
+            f"{path} belongs to another result than the {_DRAWS} beside it. Restore the right "
+            "one, or move it away: the tables, the report and prediction do not need it."
+        )
+    join(result, private)
 
 
 def _read_names(path: Path, rows: pl.Series) -> pl.DataFrame:

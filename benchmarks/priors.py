@@ -38,7 +38,7 @@ def score(command: Command, folder: Path) -> Score:
     run = read_fit(cost, result, ("model_size", "heritability"), by_variant=True)
     effective = min(run.effective_samples().values())
     draws = result["posterior"].sizes["draw"]
-    return Score(cost.cpu, draws, effective, effective / cost.cpu, result.attrs["converged"])
+    return Score(cost.cpu, draws, effective, effective / cost.cpu, bl.summary(result)["converged"])
 
 
 def write_annotations(prefix: Path, path: Path) -> None:

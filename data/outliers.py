@@ -1,9 +1,12 @@
 """Traits whose extreme values would pass for the effects of rare genotypes.
 
 The linear model takes its noise for normal. When a few samples hold much of a trait's variance,
-some variant among thousands is carried by those few, and looks certain. Ranks have no such samples.
+some variant among thousands is carried by those few, and looks certain. In a cross, the latent
+genotypes of those few bend to fit them. Ranks have no such samples.
 """
 
+import logging
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +18,7 @@ from .errors import InputError
 from .population import Population
 
 _MOST_KURTOSIS = 7.0  # The normal has 3, the Laplace 6 and the exponential 9.
+_MOST_SKEWNESS = 1.2  # of a cross's trait. One dominant QTL in an F2 can give 1.15.
 _FALSE_ALARMS = 1e-4  # A bound on the share of normal traits that seem to have an outlier.
 _FEWEST_CARRIERS = 5
 _WAY_OUT = "--keep-outliers (keep_outliers=True in Python)"
@@ -32,8 +36,8 @@ def rank_normal[P: Population](cohort: P) -> P:
     return _noted(replace(cohort, trait=_normal_scores(cohort.trait)), note)
 
 
-def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
-    """The cohort itself if its trait is ordinary, or else with the trait rank-normalised.
+def guard_outliers[P: Population](cohort: P, keep_outliers: bool = False) -> P:
+    """The cohort or cross itself if its trait is ordinary, or else with the trait rank-normalised.
 
     The scores are scaled to follow the bulk of the values, so effects keep about their units.
     `fit` and `scan` call this, and `cohort.notes` says what it did.
@@ -47,8 +51,10 @@ def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
     if _has_outlier(guarded.residualise(guarded.trait), cohort.basis.shape[1]):
         raise InputError(
             f"Trait {cohort.trait_name} {fault}, and so many of its values are tied that ranks do "
-            f"not help. A few samples would decide the result. To accept that, give {_WAY_OUT}."
+            f"not help. A few samples would decide the result. To accept that, give {_WAY_OUT}. "
+            + furthest(cohort)
         )
+    logging.getLogger(__package__).warning(furthest(cohort), extra={"private": True})
     return _noted(
         guarded,
         f"Trait {cohort.trait_name} {fault}, which could create false findings. So it is "
@@ -56,21 +62,38 @@ def guard_outliers(cohort: Cohort, keep_outliers: bool = False) -> Cohort:
     )
 
 
-def is_guarded(cohort: Cohort) -> bool:
-    """Whether `guard_outliers` has replaced the trait."""
-    return any(note.endswith(_GUARDED) for note in cohort.notes)
+def is_guarded(notes: Iterable[str]) -> bool:
+    """Whether a cohort's notes say that `guard_outliers` has replaced its trait."""
+    return any(note.endswith(_GUARDED) for note in notes)
 
 
-def heavy_tails(cohort: Cohort) -> str | None:
+def heavy_tails(cohort: Population) -> str | None:
     """What is wrong with the tails that the covariates leave, unless one SNP accounts for it."""
     residual, rank = cohort.residualise(cohort.trait), cohort.basis.shape[1]
     residual = residual / np.abs(residual).max()
-    if len(cohort.levels) or _is_ordinary(residual, rank) or _is_major_locus(cohort, residual):
+    if len(cohort.levels):
         return None
-    furthest = int(np.abs(residual).argmax())
+    if _is_ordinary(residual, rank):
+        return None if isinstance(cohort, Cohort) else _skew(residual)
+    if isinstance(cohort, Cohort) and _is_major_locus(cohort, residual):
+        return None
+    return f"has outliers or a long tail (kurtosis {_kurtosis(residual):.1f})"
+
+
+def _skew(residual: Array) -> str | None:
+    """Latent genotypes absorb a skew that is too mild to single out a cohort's rare genotypes."""
+    skewness = np.mean(residual**3) / np.mean(residual**2) ** 1.5
+    if abs(skewness) <= max(_MOST_SKEWNESS, 4 * (6 / len(residual)) ** 0.5):  # Or four SEs.
+        return None
+    return f"has a long tail (skewness {skewness:.1f})"
+
+
+def furthest(cohort: Population) -> str:
+    """For the terminal, and never for a result, which names no sample."""
+    at = int(np.abs(cohort.residualise(cohort.trait)).argmax())
     return (
-        f"has outliers or a long tail (kurtosis {_kurtosis(residual):.1f}; the furthest is sample "
-        f"{cohort.samples['IID'][furthest]}, at {cohort.trait[furthest]:g})"
+        f"The furthest value of {cohort.trait_name} is that of sample {cohort.samples['IID'][at]}: "
+        f"{cohort.trait[at]:g}."
     )
 
 

@@ -100,7 +100,7 @@ def test_one_outlier_makes_no_finding_by_default(with_outlier, caplog):
     found, variants = fitted(with_outlier)
     assert variants["pip"][0] < 0.5 and variants["pip"][1] > 0.99
     assert variants["beta"][1] == pytest.approx(1, abs=4 * variants["beta_sd"][1])
-    assert "sample0" in found["data"]["notes"][0] and "rank-normalised" in caplog.text
+    assert "rank-normalised" in found["data"]["notes"][0] and "sample0" in caplog.text
     assert fitted(with_outlier, keep_outliers=True)[1]["pip"][0] > 0.99
 
 
@@ -111,7 +111,7 @@ def test_the_scan_is_guarded_too(with_outlier, caplog):
 
 
 def test_a_model_of_a_trait_with_outliers_is_refused(with_outlier):
-    with pytest.raises(bl.InputError, match=r"sample0.*guard_outliers"):
+    with pytest.raises(bl.InputError, match=r"guard_outliers.*sample0"):
         bl.fit(bl.peltola(with_outlier))
 
 
@@ -134,6 +134,25 @@ def test_a_rare_major_locus_is_not_taken_for_outliers():
     trait = 20 * carrier + np.random.default_rng(3).normal(size=300)
     cohort = bl.Cohort.from_arrays(carrier[:, None], trait)
     assert stats.kurtosis(trait) > 20 and bl.guard_outliers(cohort) is cohort
+
+
+@pytest.mark.parametrize("sigma", [0.55, 1.0])
+def test_skewed_noise_gives_a_cross_no_heritability(sigma):
+    """Latent genotypes would bend to fit the extreme lines."""
+    markers = {name: range(0, 101, 25) for name in "123"}
+    cross = bl.simulate_cross("riself", 160, [], markers=markers, missing=0.1, step=5, seed=1).cross
+    skewed = cross.with_trait(np.random.default_rng(4).lognormal(0, sigma, 160))
+    result = bl.fit(skewed, **SHORT)
+    assert "rank-normalised" in bl.summary(result)["data"]["notes"][-1]
+    assert bl.summary(result)["heritability"]["upper"] < 0.2 and bl.table(result, "qtl").is_empty()
+    with pytest.raises(bl.InputError, match="guard_outliers"):
+        bl.fit(bl.shriner(skewed))
+
+
+def test_a_dominant_qtl_is_not_taken_for_a_skew():
+    effects = [bl.Effect(kind, 10, ("1", 20)) for kind in "ad"]
+    cross = bl.simulate_cross("f2", 2000, effects, markers={"1": [0, 20]}, seed=1).cross
+    assert stats.skew(cross.trait) < -1 and bl.guard_outliers(cross) is cross
 
 
 def test_an_outlier_among_ties_is_refused():

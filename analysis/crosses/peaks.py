@@ -3,7 +3,8 @@
 A locus's own probability depends on the grid and on how sharply its QTL is placed, so one level
 of it cannot both keep a broad, certain peak whole and leave out a narrow, doubtful one. A peak is
 therefore a connected stretch or area where the posterior, averaged over a few cM, is denser than
-the prior. What is thresholded is the probability of the peak in which a site lies.
+the prior. What is thresholded is the probability of the peak in which a site lies, if the data
+have raised it enough to count as evidence.
 """
 
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ import numpy as np
 
 from ...data.compiled import Array
 from ..bayes_error import Declaration, Rule, declare
+from ..evidence import has_evidence
 from ..sites import Sites, line_edges, pair_edges, pair_numbers, visit_matrix, visited_share
 from .term_draws import Terms
 from .track import Track
@@ -111,6 +113,8 @@ def _family(
 ) -> Family:
     parts = sites.intervals(raised)
     probability = sites.interval_probability(parts)[parts] * raised
-    declaration = declare(sites, np.floor(probability * _LEVELS + 1e-9) / _LEVELS, 0, rule)
+    prior = prior_probability(site_counts, np.bincount(parts, sites.tests) / sites.tests.sum())
+    score = np.floor(probability * _LEVELS + 1e-9) / _LEVELS
+    declaration = declare(sites, score * has_evidence(probability, prior[parts]), 0, rule)
     peak = np.where(raised, parts, -1)
     return Family(terms, site, sites, site_counts, peak, probability, declaration)

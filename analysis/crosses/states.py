@@ -29,14 +29,14 @@ def term_draws(space: CrossSpace, states: Array, effects: Array | None = None) -
 def prior_term_draws(model: pm.Model, target: Target, seed: int) -> TermDraws:
     """The thresholds and the Bayes factors both measure the posterior against these."""
     space, rng = target.space, np.random.default_rng(seed)
-    drawn = [draw_terms(space, log_size, rng) for log_size in _log_sizes(model, target, seed)]
+    drawn = [draw_terms(space, log_size, rng) for log_size in prior_log_sizes(model, target, seed)]
     states = np.full((1, len(drawn), max(1, *map(len, drawn)), PARTNER + 1), EMPTY)
     for state, terms in zip(states[0], drawn, strict=True):
         state[: len(terms)] = np.reshape(terms, (-1, PARTNER + 1))
     return term_draws(space, states)
 
 
-def _log_sizes(model: pm.Model, target: Target, seed: int) -> Array:
+def prior_log_sizes(model: pm.Model, target: Target, seed: int) -> Array:
     """(draws, family, k): the prior of each family's size, at draws of its hyperparameters."""
     if "log_size" not in target.varying:
         fixed = target.fields["log_size"].reshape(-1, target.space.size_count)

@@ -12,6 +12,7 @@ from ...data.errors import InputError
 from ..crosses.term_draws import MAIN, PAIR
 from ..crosses.track import Track
 from ..results import as_frame, summary, table
+from ..small_groups import large_classes
 from .canvas import (
     ACCENT,
     BLUE,
@@ -116,7 +117,7 @@ def bayes_error(result: "DataTree") -> Figure:
 
 
 def effects(result: "DataTree") -> Figure:
-    classes = as_frame(result["class_means"]).partition_by("panel")
+    classes = large_classes(as_frame(result["class_means"])).partition_by("panel")
     if not classes:
         raise InputError("This result declares no QTL and has no pair, so it has none to draw.")
     figure, row = grid(len(classes), 4, height=2.5, gap=0.6)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..findings import Findings, Hit
+from ..small_groups import pooled
 from .canvas import (
     ACCENT,
     BLUE,
@@ -80,8 +81,9 @@ def _outline_sets(axes: Axes, members: pl.DataFrame) -> list[tuple[Any, str]]:
 
 
 def _by_genotype(axes: Axes, findings: Findings, hit: Hit) -> None:
-    rows = {column.name: column.to_numpy() for column in hit.by_genotype}
-    copies, samples, trait = rows["copies"], rows["samples"], findings.trait
+    classes = pooled(hit.by_genotype)
+    rows = {column.name: column.to_numpy() for column in classes.filter(pl.col("pooled") > 0)}
+    copies, samples, trait = rows["copies"], rows["pooled"], findings.trait
     name = plain(trait["name"], 20)
     if trait["type"] == "ordinal":
         name = f"{name}: share of each level"
@@ -93,10 +95,13 @@ def _by_genotype(axes: Axes, findings: Findings, hit: Hit) -> None:
         axes.vlines(copies, rows["q05"], rows["q95"], PALE, lw=1.2)
         axes.vlines(copies, rows["q25"], rows["q75"], "#dbe6ee", lw=20, capstyle="butt")
         _means(axes, rows, rows["mean"] + np.outer([-Z95, Z95], rows["sd"] / np.sqrt(samples)))
-    lead, counts = findings.variant(hit.lead), dict(zip(copies, samples, strict=True))
+    lead, counts = findings.variant(hit.lead), ["0"] * 3
+    for at, own, together in classes.select("copies", "samples", "pooled").iter_rows():
+        joined = f"+{together - own}" * (together > own)
+        counts[at] = f"{own:,}{joined}" if together else f"({own})"
     other, effect = plain(lead["other_allele"], 4), plain(lead["effect_allele"], 4)
     genotypes = (f"{other}/{other}", f"{other}/{effect}", f"{effect}/{effect}")
-    axes.set_xticks(range(3), [f"{genotypes[at]}\n{counts.get(at, 0):,}" for at in range(3)])
+    axes.set_xticks(range(3), [f"{genotypes[at]}\n{counts[at]}" for at in range(3)])
     axes.set_xlim(-0.5, 2.5)
     label(axes, y=name, title=f"By {plain(lead['variant_id'], 20)}")
 

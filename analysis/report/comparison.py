@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 
 from ..comparison import Comparison
+from ..evidence import LEAST_BAYES_FACTOR
 from ..findings import LIKELY
 from ..plots import comparisons
 from ..region_changes import NOTABLE, STRONG
@@ -128,9 +129,10 @@ def _regions(comparison: Comparison, changed: pl.DataFrame) -> list[str | Pictur
         "Monte Carlo errors on each side. A red name marks a changed conclusion.",
     )
     caption = (
-        f"A region is likely from {LIKELY}, and strong from {STRONG}. A conclusion has changed if "
-        "it is not the first prior's, and the difference is beyond Monte Carlo error. Every region "
-        "is in comparison_regions.tsv."
+        f"A region is likely from {LIKELY}, and strong from {STRONG}, but unsupported if its Bayes "
+        f"factor is below {LEAST_BAYES_FACTOR}. A conclusion has changed if it is not the first "
+        "prior's, and the difference is beyond Monte Carlo error. Every region is in "
+        "comparison_regions.tsv."
     )
     table = Table(_CHANGE_COLUMNS, changed.head(_MOST_ROWS).to_dicts(), caption)
     return [picture, table] if len(changed) else [picture]

@@ -11,8 +11,10 @@ from ..bayes_error import MAX_PFDR
 from ..crosses.close_ups import MOST_PAIRS, MOST_QTL
 from ..crosses.term_draws import MAIN, PAIR
 from ..plots import crosses, surface
+from ..privacy import withheld
 from ..results import as_frame, summary, table
-from ..scales import effect_units, on_liability
+from ..scales import effect_units
+from ..small_groups import large_classes
 from .page import Column, Page, Picture, Section, Table, Tile, counted
 from .runs import (
     convergence_section,
@@ -76,8 +78,7 @@ _KIND_NAMES = {"a": "additive", "d": "dominance", "E": "environment"}
 
 def cross_page(result: Any) -> Page:
     found, known = summary(result), crosses.families(result)
-    (trait,) = result["observed_data"].data_vars.values()
-    spread = 1.0 if on_liability(found) else float(trait.std())
+    spread = found["residual_variance"]["mean"] ** 0.5
     digits = max(2 - math.floor(math.log10(spread)), 0)  # of the effects
     qtl, pairs, environments = (
         table(result, name).with_columns(digits=digits) for name in ("qtl", "pairs", "environments")
@@ -188,7 +189,7 @@ def _effects(result: Any) -> list[Picture]:
         "classes have less and more of the second parent, within each sex and direction."
     )
     picture = Picture(partial(crosses.effects, result), "The trait by genotype", caption)
-    return [picture] if len(as_frame(result["class_means"])) else []
+    return [picture] if len(large_classes(as_frame(result["class_means"]))) else []
 
 
 def _architecture(result: Any, found: dict[str, Any]) -> list[Table]:
@@ -223,7 +224,7 @@ def _thresholds(result: Any, chosen: dict[str, Any]) -> list[Table | Picture]:
 
 def _methods(result: Any, found: dict[str, Any]) -> str:
     account, versions = found["data"], found["versions"]
-    sampled = "latent_calls" in result["slots"]
+    sampled = "latent_calls" in result["slots"] or "slots" in withheld(result)
     return (
         f"Multiple QTL were mapped over {account['loci']:,} markers and pseudomarkers on "
         f"{counted(account['chromosomes'], 'chromosome')}, by Bayesian model selection with "

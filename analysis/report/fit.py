@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from ..evidence import LEAST_BAYES_FACTOR
 from ..findings import LIKELY, MOST_LEADS
 from ..fit_findings import FitFindings
 from ..scales import effect_units, on_liability
@@ -77,13 +78,14 @@ def fit_page(findings: FitFindings) -> Page:
     return Page("fit", findings.trait["name"], data_line(summary["data"]), banner, tiles, sections)
 
 
-def _region_table(findings: FitFindings) -> Table:
-    shown = findings.regions[: len(findings.leads) or None]
+def _region_table(findings: FitFindings) -> Table | str:
+    rule = f"a probability of {LIKELY} or more and a Bayes factor of {LEAST_BAYES_FACTOR} or more"
+    if not findings.leads:
+        return f"No region has {rule}. regions.tsv has the figures of all."
+    shown = findings.regions.filter(pl.col("lead").is_in(findings.leads))
     rows = [_region_row(findings, region) for region in shown.to_dicts()]
-    caption = f"No region has a probability of {LIKELY} or more; these come closest."
-    if findings.leads:
-        first = f", the first {MOST_LEADS} of them" if findings.likely_regions > MOST_LEADS else ""
-        caption = f"Regions that hold a locus with a probability of {LIKELY} or more{first}."
+    first = f", the first {MOST_LEADS} of them" if findings.likely_regions > MOST_LEADS else ""
+    caption = f"Regions that hold a locus with {rule}{first}."
     caption += (
         " Type A is additive, and AH has dominance too. The effect is the allele's, in "
         f"{effect_units(findings.summary)}, averaged over models with and without the lead, so a "

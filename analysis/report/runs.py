@@ -20,7 +20,10 @@ _CHECK_COLUMNS = (
 
 
 def verdict(summary: dict[str, Any], warnings: list[str]) -> Banner:
-    checks, warnings = summary["convergence"], [*summary.get("cautions", ()), *warnings]
+    checks, warnings = (
+        summary["convergence"],
+        [*summary.get("failures", ()), *summary.get("cautions", ()), *warnings],
+    )
     run = f"{counted(checks['chains'], 'chain')} of {counted(checks['draws'], 'draw')}"
     if summary["converged"]:
         return Banner("caution" if warnings else "good", f"Converged: {run}.", warnings)
@@ -74,7 +77,8 @@ def convergence_section(result: Any, summary: dict[str, Any]) -> Section:
     rule = (
         f"The largest Monte Carlo error of a probability is {', and '.join(errors)}. A run has "
         f"converged with {MIN_CHAINS} or more chains, R-hat at most {MAX_RHAT}, an ESS of at least "
-        f"{MIN_ESS}, and errors of at most {MAX_REGION_ERROR} and {MAX_VARIANT_ERROR}."
+        f"{MIN_ESS}, errors of at most {MAX_REGION_ERROR} and {MAX_VARIANT_ERROR}, and no "
+        "divergence. A variable with several elements has its worst figures."
     )
     parts: list[str | Table | Picture] = [
         *diagnosis.advice,

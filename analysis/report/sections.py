@@ -8,6 +8,7 @@ from ...data.filters import reasons
 from ...data.tables import listed
 from ..findings import Findings
 from ..plots import genome, hits
+from ..small_groups import FEWEST_SAMPLES
 from .page import Column, Details, Picture, Section, counted
 
 _CLOSE_UPS = 10
@@ -87,7 +88,8 @@ def close_up_section(findings: Findings, marks: str = "") -> Section:
     trait = _BY_GENOTYPE[findings.trait["type"]]
     key = (
         f"On the left, colours give each variant's LD with the lead, which is the diamond. {marks} "
-        f"On the right, by the lead's genotype and above the number of samples, is {trait}."
+        f"On the right, by the lead's genotype and above the number of samples, is {trait}. "
+        f"A genotype with fewer than {FEWEST_SAMPLES} samples is counted with its neighbour."
     )
     if len(leads) < len(findings.leads):
         key += f" These are the first {len(leads)} findings; bayesloci.plot_region draws others."
