@@ -51,6 +51,17 @@ def read_x(kind: str, calls: Array, phenotypes: SampleTable) -> XCalls:
     return XCalls(groups, np.where(states == _IMPOSSIBLE, MISSING, states), notes)
 
 
+def groups_for_z(phenotypes: SampleTable) -> Array:
+    """Z is mapped as an autosome, so sex must be a covariate, or it would pass for a locus."""
+    sex = _flag(phenotypes, "sex", _SEXES, "Write female and male, or 0 and 1.")
+    if sex is None:
+        raise InputError(
+            f"{phenotypes.source} has markers on Z or W, where a difference between the sexes "
+            "would look like a QTL. Give a column sex, or remove those markers."
+        )
+    return MALE * sex
+
+
 def _flag(table: SampleTable, name: str, values: dict[str, int], advice: str) -> Array | None:
     """A column of 0 and 1. Its gaps are filled only if all other samples agree."""
     if name not in (column.name.lower() for column in table.columns):

@@ -10,7 +10,7 @@ from .compiled import Array
 from .cross import Cross
 from .cross_codes import Calls, read_calls
 from .cross_files import Sheet, read_sheet
-from .cross_x import read_x, x_covariates
+from .cross_x import groups_for_z, read_x, x_covariates
 from .design import analysed_samples, check_rank, design_columns, design_matrix
 from .errors import InputError, check_rules
 from .filters import Tally
@@ -206,6 +206,9 @@ def _states(sheet: Sheet, calls: Calls) -> tuple[Array, Array, list[str]]:
     if calls.kind != "f2":
         first, second = state_genotypes(calls.kind)
         states = np.select([states == first, states == second], [0, 1], MISSING).astype(np.int8)
+    if not is_inbred(calls.kind) and sheet.markers["chromosome"].is_in(["Z", "W"]).any():
+        note = "Z and W are mapped as autosomes, with sex as a covariate."
+        return states, groups_for_z(sheet.phenotypes), [note]
     if is_inbred(calls.kind) or not is_x.any():
         return states, np.zeros(len(sheet.ids)), []
     groups, states[is_x], notes = read_x(calls.kind, calls.calls[is_x], sheet.phenotypes)

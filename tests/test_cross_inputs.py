@@ -353,3 +353,12 @@ def test_a_damaged_file_gives_a_sound_cross_or_a_message(small, layout, two_file
             assert np.isfinite(cross.trait).all() and (cross.loci["length"] > 0).all()
             read += bool(cross.log_lines())
     assert 10 < read < 140
+
+
+def test_sex_is_a_covariate_where_there_is_a_z(tmp_path):
+    small = SmallCross.make(tmp_path)
+    small.add_marker("z1", "chrZ", 0, "AH" * 12)
+    with pytest.raises(InputError, match=r"markers on Z or W.*column sex"):
+        small.read()
+    small.phenotypes["sex"] = ["female", "male"] * 12
+    np.testing.assert_array_equal(small.read(trait="y").covariates[:, 0], [0, 1] * 12)
