@@ -35,6 +35,7 @@ class Record(NamedTuple):
     dosages: Array = np.empty(0, np.float32)  # copies of A1; NaN or negative if unknown
     probabilities: Array = np.empty((0, 3), np.float32)  # of 0, 1, 2 copies; NaN or 0 if unknown
     haploid: Array | bool = False  # whether the file gives each sample one allele
+    ploidy_unknown: bool = False  # Then a haploid call may have a dosage from 0 to 1.
 
     def confident_copies(self) -> Array:
         """Each sample's copies of A1, with -1 if they are missing and NaN if they are in doubt."""
@@ -181,7 +182,7 @@ def _pack_into(files: Sequence[IO[bytes]], records: Iterable[Record], eligible: 
     packed = np.empty((2, width), np.uint8)
     samples, chances = np.empty(count, np.uint32), np.empty((count, 2), np.uint16)
     starts, from_dosages = [0], []
-    for dosages, probabilities, _ in records:
+    for dosages, probabilities, *_ in records:
         found, from_dosage = _pack(dosages, probabilities, eligible, packed, samples, chances)
         if found and not starts[-1]:  # Until now, the two matrices were the same.
             likeliest_file.seek(0)

@@ -24,6 +24,8 @@ _HOMOZYGOUS = 0.25
 _ENOUGH_HETEROZYGOTES = 8  # expected of a sample, for their absence to count
 _NEGLIGIBLE_SHARE = 0.05  # of the samples
 _HAPLOID_SHARE = 0.2  # of the calls on X. plink2 writes those near a dosage of one half as diploid.
+_ABOVE_ONE, _OFTEN_ABOVE_ONE = 1.1, 3  # a dosage, and a number of variants
+_MANY_HAPLOTYPES = 10_000_000  # base pairs, over which nobody lacks a homozygote through LD alone
 _FEW_CALLS, _MANY_CALLS = 0.4, 0.7  # on Y, as a share of the most that any sample has
 
 
@@ -123,6 +125,7 @@ class SexProbe:
         self.called, self.heterozygous, self.expected, self.haploid = np.zeros(
             (4, 3, len(files.sex))
         )
+        self.above_one = np.zeros(len(files.sex))  # on X, among dosages of unknown ploidy
 
     def read(self) -> SexCalls:
         """Summarise the calls, after reading those that `passing` has not seen."""
@@ -133,7 +136,7 @@ class SexProbe:
                 self._add(row, genotypes.copies(np.array([row]))[:, 0])
         elif len(rows):
             for row, record in zip(rows, self.files.records(rows), strict=True):
-                self._add(row, record.confident_copies(), record.haploid)
+                self._add_record(row, record)
         return self._summary()
 
     def passing(self, files: Unconverted, rows: Array) -> Iterator[Record]:
@@ -141,9 +144,22 @@ class SexProbe:
         both = np.union1d(rows, np.array(list(self.part_of_row), int))
         for row, wanted, record in zip(both, np.isin(both, rows), files.records(both), strict=True):
             if row in self.part_of_row:
-                self._add(row, record.confident_copies(), record.haploid)
+                self._add_record(row, record)
             if wanted:
                 yield record
+
+    def _add_record(self, row: int, record: Record) -> None:
+        if record.ploidy_unknown and self.part_of_row[row] == _X:
+            self.above_one += record.dosages > _ABOVE_ONE
+        self._add(row, record.confident_copies(), record.haploid)
+
+    def _halved(self) -> Array:
+        """Whose dosages on X never pass 1, where others' often do, across many haplotypes."""
+        places = self.files.variants.filter(chromosome=self.system.x)["base_pair_location"]
+        others = self.above_one[self.above_one > 0]
+        often = len(others) and np.quantile(others, _NEGLIGIBLE_SHARE) >= _OFTEN_ABOVE_ONE
+        wide = often and np.ptp(places.to_numpy()) >= _MANY_HAPLOTYPES
+        return (self.above_one == 0) & (self.called[_X] > 0) & bool(wide)
 
     def _add(self, row: int, copies: Array, haploid: Array | bool = False) -> None:
         part, called = self.part_of_row.pop(row), copies >= 0
@@ -162,7 +178,7 @@ class SexProbe:
         on_x = self.expected[_X] * autosomal
         informed = (autosomal > _HOMOZYGOUS) & (on_x > 0)
         relative = self.heterozygous[_X] / np.where(informed, on_x, np.nan)
-        haploid = self.haploid[_X] > _HAPLOID_SHARE * self.called[_X]
+        haploid = (self.haploid[_X] > _HAPLOID_SHARE * self.called[_X]) | self._halved()
         return SexCalls(self.system, relative, on_x, haploid, self.called[_X], self.called[_Y])
 
 

@@ -96,7 +96,7 @@ class _Line:
         if "GP" in fields:
             given = self._probabilities()
             np.copyto(probabilities, given, where=given.sum(axis=1, keepdims=True) > 0)
-        return Record(dosages, probabilities, haploid)
+        return Record(dosages, probabilities, haploid, {"GT", "GP"}.isdisjoint(fields))
 
     def _hard_calls(self) -> tuple[Array, Array]:
         """Copies of ALT, and whose GT has a single allele. Those count 0 or 2, as in PLINK."""

@@ -184,6 +184,19 @@ def test_a_scan_finds_the_locus_on_y_and_no_other(tmp_path, binary):
     assert table.filter(table["p_least_uncorrected"] < 1e-5)["variant_id"].to_list() == ["rs124"]
 
 
+@pytest.mark.parametrize("halved", [True, False])
+def test_dosages_without_calls_settle_sex_on_either_scale(tmp_path, halved):
+    study = sexed(tmp_path, x=120)
+    for at, row in enumerate(study.bim):
+        row[3] = 500_000 * (at + 1)
+    dosages = study.copies.T.astype(float)
+    dosages[AUTOSOMAL:, MALE] /= 1 + halved
+    pheno = study.table("pheno", y=study.trait)
+    assert_sex_is_the_covariate(
+        bl.read_vcf(write_vcf(study, dosages.astype(str), "DS"), pheno=pheno)
+    )
+
+
 def test_haploid_calls_settle_sex_and_keep_their_dosage(tmp_path):
     study = sexed(tmp_path, x=2)
     cells = GT_OF_COPIES[study.copies.T].astype(object)
