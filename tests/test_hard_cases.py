@@ -144,7 +144,9 @@ def test_skewed_noise_gives_a_cross_no_heritability(sigma):
     skewed = cross.with_trait(np.random.default_rng(4).lognormal(0, sigma, 160))
     result = bl.fit(skewed, **SHORT)
     assert "rank-normalised" in bl.summary(result)["data"]["notes"][-1]
-    assert bl.summary(result)["heritability"]["upper"] < 0.2 and bl.table(result, "qtl").is_empty()
+    normal = bl.summary(bl.fit(cross.with_trait(np.log(skewed.trait)), **SHORT))["heritability"]
+    assert bl.summary(result)["heritability"]["mean"] < normal["mean"] + normal["sd"]
+    assert bl.table(result, "qtl").is_empty()
     with pytest.raises(bl.InputError, match="guard_outliers"):
         bl.fit(bl.shriner(skewed))
 

@@ -79,7 +79,7 @@ def test_the_verdict_and_every_finding_come_before_the_plots(fitted, pages):
     regions = bl.table(fitted, "regions")
     shown = [f" {name} " in top for name in regions["lead_variant"]]
     assert any(shown)
-    assert shown == (regions["probability"] >= 0.5).to_list()
+    assert shown == ((regions["probability"] >= 0.5) & (10 ** regions["log10_bf"] >= 3)).to_list()
 
 
 @pytest.mark.parametrize("chains", [1, 2])

@@ -17,7 +17,7 @@ from oracle import small_cohort
 
 import bayesloci as bl
 from bayesloci import checkpoint, fitting, sampling
-from bayesloci.analysis import summarize
+from bayesloci.analysis import assembly
 from bayesloci.analysis.convergence import Verdict
 from bayesloci.analysis.results import table_names
 from bayesloci.cli import main
@@ -47,8 +47,8 @@ def compiled_once():
 def quick_summaries():
     """These tests compare draws, and need no groups about the prior."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(summarize, "prior_group", lambda *_: {})
-        patch.setattr(summarize, "with_log_densities", lambda groups, *_: groups)
+        patch.setattr(assembly, "prior_group", lambda *_: {})
+        patch.setattr(assembly, "with_log_densities", lambda groups, *_: groups)
         yield
 
 

@@ -181,12 +181,14 @@ def test_genes_may_be_shut_by_a_bernoulli(cohort, indexed):
     loci, shut = result["posterior"]["loci"], result["posterior"]["open"][..., 1] == 0
     assert shut.any() and not ((loci >= 4).any("slot") & shut).any()
 
-    # Each state of the genes counts by the mass that its sizes keep.
-    sizes, (region,) = stats.poisson(1.5), bl.table(result, "regions").to_dicts()
-    mass = np.array([sizes.cdf(count) for count in (0, 4, 4, 8)])
-    exact = 1 - sizes.pmf(0) / mass.mean()
-    error = sizes.pmf(0) / mass.mean() ** 2 * mass.std() / 400**0.5
-    assert region["prior_probability"] == pytest.approx(exact, abs=Z * error)
+    # Each region is one variant, so their prior probabilities sum to the expected size.
+    sizes, regions, offered = stats.poisson(1.5), bl.table(result, "regions"), (0, 4, 4, 8)
+    mass = sizes.cdf(offered)
+    moment = np.array([sizes.expect(ub=count) for count in offered])
+    exact = moment.sum() / mass.sum()
+    error = (moment - exact * mass).std() / mass.mean() / 400**0.5
+    assert len(regions) == 8 and abs((moment / mass).mean() - exact) > Z * error
+    assert regions["prior_probability"].sum() == pytest.approx(exact, abs=Z * error)
 
 
 @pytest.mark.summary_fails
