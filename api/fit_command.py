@@ -141,11 +141,10 @@ def fit_command(
             **priors,
         )
         add_to_summary(result, inputs=data.as_dict() | files)
-        page = _page(result) if report and table_names(result) else None
         with folder.staging():
             write_result(result, folder)
-            if page:
-                folder.write_report("report.html", page)
+            if report and table_names(result):
+                _write_report(result, folder)
         if not (found := summary(result))["failures"]:
             checkpoint.mark_reported()
         conclude([*closing_lines(result), f"Results are in {run.out}."])
@@ -155,14 +154,18 @@ def fit_command(
         raise typer.Exit(NOT_CONVERGED)
 
 
-def _page(result: Any) -> str | None:
-    """None if the report fails, which the result's summary then says."""
+def _write_report(result: Any, folder: Any) -> None:
+    """If the report fails, the result is written again with a summary that says so."""
     from .analysis.assembly import sparing_the_draws
     from .analysis.results import add_to_summary, summary
     from .reporting import page_of
+    from .storage import write_result
 
-    failures = summary(result)["failures"]
+    failures, page = summary(result)["failures"], None
     with sparing_the_draws("The report", failures):
-        return page_of(result).html()
-    add_to_summary(result, failures=failures)
-    return None
+        page = page_of(result).html()
+    if page:
+        folder.write_report("report.html", page)
+    else:
+        add_to_summary(result, failures=failures)
+        write_result(result, folder)
