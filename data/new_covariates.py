@@ -54,18 +54,21 @@ def _sexes(new: NewSamples, table: SampleTable | None) -> Array:
     column = next((by_name[name] for name in _SEX_NAMES if name in by_name), None)
     sexes = new.sexes().copy()
     if table and column:
-        stated = _stated_sexes(column)
-        sexes[table.positions] = np.where(stated == UNKNOWN_SEX, sexes[table.positions], stated)
+        known = sexes[table.positions]
+        stated = _stated_sexes(column, needed=bool((known == UNKNOWN_SEX).any()))
+        sexes[table.positions] = np.where(stated == UNKNOWN_SEX, known, stated)
     return sexes
 
 
-def _stated_sexes(column: Column) -> Array:
+def _stated_sexes(column: Column, needed: bool) -> Array:
     """PLINK's 0 means unknown, but without any 2 it may as well stand for a sex."""
     words = column.words().str.strip_suffix(".0")
     unknown = ["-9", SEX_LEVELS[UNKNOWN_SEX], *["0"] * ("2" in words)]
+    unclear = ~words.is_in([*SEX_OF_WORD, *unknown]).fill_null(True).to_numpy()
+    if unclear.any() and not needed:
+        return np.full(len(words), UNKNOWN_SEX)
     column.refuse(
-        ~words.is_in([*SEX_OF_WORD, *unknown]).fill_null(True).to_numpy(),
-        "does not say which sex it is. Write 1 or male, 2 or female, and NA if it is unknown.",
+        unclear, "does not say which sex it is. Write 1 or male, 2 or female, and NA if unknown."
     )
     return np.array([SEX_OF_WORD.get(word, UNKNOWN_SEX) for word in words], int)
 
@@ -73,39 +76,39 @@ def _stated_sexes(column: Column) -> Array:
 def check_like_fitted(name: str, values: Array, mean: float, variance: float) -> None:
     """Refuse a covariate whose values show another coding or unit than the fitted samples had."""
     values = values[~np.isnan(values)]
-    if not len(values):
-        return
-    # Values between two bounds have this variance only if all lie on the bounds.
-    codes = next(
-        (
-            pair
-            for pair in _CODINGS
-            if np.isclose((mean - pair[0]) * (pair[1] - mean), variance, 1e-9, 0)
-        ),
-        None,
-    )
-    if codes:
-        unlike = not np.isin(values, codes).all()
-        fitted, given = (
-            f"was coded {codes[0]} and {codes[1]}",
-            listed(map("{:g}".format, np.unique(values))),
-        )
-    else:
-        # A few samples may rightly lie further out than the middle of many.
-        far = abs(np.median(values) - mean) > (3 + 12 / len(values) ** 0.5) * variance**0.5
-        scale = np.sqrt(np.mean(values**2) / (mean**2 + variance))
-        shrunk = (
-            len(values) >= _FEWEST_FOR_SCALE and np.ptp(values) > 0 and scale < 1 / _MOST_SCALED
-        )
-        unlike = far or shrunk or (len(values) >= _FEWEST_FOR_SCALE and scale > _MOST_SCALED)
+    if codes := _two_codes(mean, variance):
+        if np.isin(values, codes).all():
+            return
+        fitted = f"was coded {codes[0]} and {codes[1]}"
+        given = listed(f"{value:g}" for value in np.unique(values))
+    elif len(values) and _other_unit(values, mean, variance):
         fitted = f"had the mean {mean:.3g} and the SD {variance**0.5:.3g}"
         given = f"the mean {values.mean():.3g} and the SD {values.std():.3g}"
-    if unlike:
-        raise InputError(
-            f"In the fit, covariate {name} {fitted}, but the new samples have {given}. Give it in "
-            "the fit's coding and unit. If it is, and these samples do differ so much, give "
-            "--extrapolate (extrapolate=True in Python)."
-        )
+    else:
+        return
+    raise InputError(
+        f"In the fit, covariate {name} {fitted}, but the new samples have {given}. Give it in the "
+        "fit's coding and unit. If it is, and these samples do differ so much, give --extrapolate "
+        "(extrapolate=True in Python)."
+    )
+
+
+def _two_codes(mean: float, variance: float) -> tuple[float, float] | None:
+    """Values between two bounds have this variance only if all lie on the bounds."""
+    for low, high in _CODINGS:
+        if np.isclose((mean - low) * (high - mean), variance, rtol=1e-9, atol=0):
+            return low, high
+    return None
+
+
+def _other_unit(values: Array, mean: float, variance: float) -> bool:
+    """A few samples may rightly lie further out than the middle of many."""
+    if abs(np.median(values) - mean) > (3 + 12 / len(values) ** 0.5) * variance**0.5:
+        return True
+    if len(values) < _FEWEST_FOR_SCALE or np.ptp(values) == 0:
+        return False
+    scale = np.sqrt(np.mean(values**2) / (mean**2 + variance))
+    return not 1 / _MOST_SCALED <= scale <= _MOST_SCALED
 
 
 def _check_present(table: SampleTable, wanted: list[str]) -> None:

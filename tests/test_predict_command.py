@@ -207,6 +207,8 @@ def test_unknown_covariates_take_their_means_with_a_caution(result, new):
 def test_bad_covariates_are_refused(result, new):
     with pytest.raises(bl.InputError, match=r"line 2: 'east' is not among.*north, south, west"):
         predicted(result, new, batch=np.where(BATCH == "north", "east", BATCH))
+    with pytest.raises(bl.InputError, match=r"'-999.0' stands far"):
+        predicted(result, new, age=[-999.0, *AGE[1:]])
     with pytest.raises(bl.InputError, match="line 2: 'old' is not a number"):
         predicted(result, new, age=["old", *AGE[1:]])
     with pytest.raises(bl.InputError, match="lacks the fit's covariates batch"):
@@ -242,12 +244,14 @@ def test_a_deletion_is_not_scored_as_the_fits_insertion(new):
 @pytest.mark.parametrize("words", [["1", "2"], ["M", "F"], ["male", "female"]])
 def test_sex_comes_from_the_covariates_where_the_genotypes_lack_it(result, new, words):
     expected = predicted(result, new).predictions
+    unclear = new.table("covar.tsv", batch=BATCH, age=AGE, sex=SEX)
+    assert_frame_equal(bl.predict(result, new.write(), covar=unclear).predictions, expected)
     for row in new.fam:
         row[4] = "0"
     covar = new.table("covar.tsv", batch=BATCH, age=AGE, Sex=np.take(words, SEX))
     assert_frame_equal(bl.predict(result, new.write(), covar=covar).predictions, expected)
     with pytest.raises(bl.InputError, match="'0' does not say which sex"):
-        bl.predict(result, new.write(), covar=new.table("covar.tsv", batch=BATCH, age=AGE, sex=SEX))
+        bl.predict(result, new.write(), covar=unclear)
 
 
 @pytest.mark.parametrize("age", [AGE * 12, AGE / 100, (AGE - AGE.mean()) / AGE.std(), 2020 - AGE])
