@@ -244,7 +244,7 @@ def test_a_deletion_is_not_scored_as_the_fits_insertion(new):
 @pytest.mark.parametrize("words", [["1", "2"], ["M", "F"], ["male", "female"]])
 def test_sex_comes_from_the_covariates_where_the_genotypes_lack_it(result, new, words):
     expected = predicted(result, new).predictions
-    unclear = new.table("covar.tsv", batch=BATCH, age=AGE, sex=SEX)
+    unclear = new.table("unclear.tsv", batch=BATCH, age=AGE, sex=SEX)
     assert_frame_equal(bl.predict(result, new.write(), covar=unclear).predictions, expected)
     for row in new.fam:
         row[4] = "0"
