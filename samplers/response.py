@@ -58,6 +58,9 @@ def weigh_columns(chain: Chain) -> None:
     squares = shrinkage.squares[0]
     for column, weight in enumerate(chain.prior.shrinkage, shrinkage.first):
         shrinkage.weights[column], shrinkage.taken[column] = weight, weight * projection[column]
+    # A sum in a loop that also stores is vectorised or not by where the arrays lie in memory, and
+    # its rounding would then differ between runs.
+    for column, weight in enumerate(chain.prior.shrinkage, shrinkage.first):
         squares -= weight * projection[column] ** 2
     projection[RESPONSE] = squares
     _retake_products(chain)
