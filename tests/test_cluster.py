@@ -267,10 +267,11 @@ def arrived(workers, genotypes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["repacked", "vcf", "pgen", "bgen"])
-def test_workers_read_each_format_themselves(client, tmp_path, kind):
+@pytest.mark.parametrize(("shift", "kind"), list(enumerate(["repacked", "vcf", "pgen", "bgen"])))
+def test_workers_read_each_format_themselves(client, tmp_path, shift, kind):
     files = pytest.importorskip("imputed_files")
     study = SmallStudy.make(tmp_path)
+    study.copies = np.roll(study.copies, shift, axis=0)  # A worker keeps genotypes it has read.
     chances = files.blurred(study.copies, study.copies == 1)
     options = {"pheno": study.table("traits", y=study.trait)}
     options["keep"] = [row[1] for row in study.fam[:30]]
