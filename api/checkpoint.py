@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from .data.errors import InputError
-from .data.held_folder import HIDDEN, HeldFolder
+from .data.held_folder import HIDDEN, HeldFolder, write_private
 from .log import tell
 from .output import CHECKPOINT
 from .output import CHECKPOINT_INDEX as INDEX
-from .snapshots import SUFFIX, Reader, Writer, is_intact, write_private
+from .snapshots import SUFFIX, Reader, Writer, is_intact
 
 FORMAT_VERSION = 1
 LEAST_INTERVAL, _MOST_INTERVAL = 5.0, 300.0

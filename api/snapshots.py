@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_128_hexdigest
 
+from .data.held_folder import write_private
+
 SUFFIX = ".part"
 _OWN_FILE_BYTES = 2**16
 
@@ -24,12 +26,6 @@ def is_intact(file: Path) -> bool:
 
 def _name_of(content: Any) -> str:
     return xxh3_128_hexdigest(content) + SUFFIX
-
-
-def write_private(file: Path, content: Any) -> None:
-    """Write a new file that only its owner can read."""
-    file.touch(0o600)
-    file.write_bytes(content)
 
 
 def _fields_of(kind: type) -> list[str] | None:

@@ -21,6 +21,7 @@ from .analysis.results import (
 )
 from .data.errors import InputError
 from .data.fingerprints import digest
+from .data.held_folder import write_private
 from .output import ResultFolder
 from .spreading import dask_left_alone
 from .tsv import unescaped
@@ -54,19 +55,15 @@ def write_result(result: xr.DataTree, folder: ResultFolder) -> None:
     if "variants" in shared.children:
         shared["variants"] = shared["variants"].to_dataset().drop_vars(_NAMES)
     with folder.staging() as scratch, dask_left_alone():
-        _write_tree(scratch / _DRAWS, shared)
+        # HDF5 does not recover from a full disk, so it writes to memory.
+        (scratch / _DRAWS).write_bytes(shared.to_netcdf(engine="h5netcdf"))
         if private:
-            (scratch / _SAMPLES).touch(0o600)
             root = xr.Dataset(attrs={"result": _identity(shared)})
-            _write_tree(scratch / _SAMPLES, xr.DataTree.from_dict({".": root} | private))
+            samples = xr.DataTree.from_dict({".": root} | private)
+            write_private(scratch / _SAMPLES, samples.to_netcdf(engine="h5netcdf"))
         for name in table_names(result):
             folder.write_table(f"{name}.tsv", table(result, name))
         folder.write_json("summary.json", summary(shared))
-
-
-def _write_tree(path: Path, tree: xr.DataTree) -> None:
-    """HDF5 does not recover from a full disk, so it writes to memory."""
-    path.write_bytes(tree.to_netcdf(engine="h5netcdf"))
 
 
 def _identity(result: xr.DataTree) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 from .chromosomes import HUMAN_AUTOSOMES
 from .cohort import VARIANT_COLUMNS, Cohort
 from .compiled import Array
-from .design import analysed_samples, check_rank, design_columns, design_matrix
+from .design import analysed_samples, check_rank, design_columns, design_matrix, design_rank
 from .errors import InputError
 from .explained import explained_by
 from .filters import Filters, Tally
@@ -103,7 +103,7 @@ def _cohort(study: Study, eligible: Array, trait: Trait, threads: int | None) ->
         on_x = genotypes.select_variants(tally.kept & calls.on_x)
         notes += sex_notes(study.sex, study.sexing, analysed, on_x, threads)
         adjusted = design | sex_columns(calls.sex, study.covariates)
-        if _rank(adjusted, len(calls.sex)) > _rank(design, len(calls.sex)):
+        if design_rank(len(calls.sex), adjusted) > design_rank(len(calls.sex), design):
             design = adjusted
             notes.append("Sex is a covariate, because there are variants on a sex chromosome.")
     covariates = design_matrix(design, len(calls.sex))
@@ -149,10 +149,6 @@ def _cohort(study: Study, eligible: Array, trait: Trait, threads: int | None) ->
 
 def _present(covariate: Covariate, analysed: Array) -> tuple[str, ...]:
     return tuple(covariate.levels[int(at)] for at in np.unique(covariate.values[analysed]))
-
-
-def _rank(design: dict[str, Array], samples: int) -> int:
-    return covariate_basis(design_matrix(design, samples)).shape[1]
 
 
 def _uncertainty_notes(genotypes: Genotypes, uncertain: Array) -> list[str]:

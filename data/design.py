@@ -7,6 +7,7 @@ import numpy as np
 from .compiled import Array
 from .errors import UnusableTraitError
 from .filters import Tally
+from .population import covariate_basis
 from .tables import listed
 from .traits import Covariate, Trait
 
@@ -47,6 +48,11 @@ def _category_note(covariate: Covariate, analysed: Array) -> str:
 
 def design_matrix(design: dict[str, Array], samples: int) -> Array:
     return np.column_stack([np.empty((samples, 0)), *design.values()])
+
+
+def design_rank(samples: int, *designs: dict[str, Array]) -> int:
+    """The number of independent columns among the intercept and these designs together."""
+    return covariate_basis(np.hstack([design_matrix(each, samples) for each in designs])).shape[1]
 
 
 def check_rank(basis: Array) -> None:

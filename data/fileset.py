@@ -193,21 +193,24 @@ def _centimorgans(column: Column) -> Array:
     return cm
 
 
+def placed_id() -> pl.Expr:
+    """An ID such as `1:100:A:G`, whatever the order of the alleles."""
+    alleles = "effect_allele", "other_allele"
+    ordered = pl.min_horizontal(alleles), pl.max_horizontal(alleles)
+    return pl.concat_str(
+        "chromosome", "base_pair_location", *ordered, separator=":", ignore_nulls=True
+    )
+
+
 def _with_distinct_ids(variants: pl.DataFrame) -> pl.DataFrame:
     """Add position and alleles to IDs that repeat or are `.`, then the line if those repeat too."""
     ids = variants["variant_id"]
     hashes = np.sort(ids.hash().to_numpy())
     if "." not in ids and (hashes[1:] != hashes[:-1]).all():
         return variants
-    name, alleles = pl.col("variant_id"), ("effect_allele", "other_allele")
-    parts = (
-        "chromosome",
-        "base_pair_location",
-        pl.min_horizontal(alleles),
-        pl.max_horizontal(alleles),
-    )
+    name = pl.col("variant_id")
     placed = pl.concat_str(
-        pl.when(name != ".").then(name), *parts, separator=":", ignore_nulls=True
+        pl.when(name != ".").then(name), placed_id(), separator=":", ignore_nulls=True
     )
     numbered = pl.concat_str(name, pl.col("row") + 1, separator=":")
     return variants.with_columns(

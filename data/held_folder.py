@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
+from typing import Any, Self
 
 from filelock import SoftFileLease, Timeout
 
@@ -100,6 +100,12 @@ class HeldFolder:
                 f"This run no longer holds {self.path}: the folder was removed, or another run "
                 "took it while this one was suspended. Repeat the command."
             )
+
+
+def write_private(file: Path, content: Any) -> None:
+    """Write a new file that only its owner can read."""
+    file.touch(0o600)
+    file.write_bytes(content)
 
 
 def flush_to_disk(path: Path) -> None:

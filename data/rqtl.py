@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from .cross import Cross
 from .cross_codes import Calls, read_calls
 from .cross_files import Sheet, read_sheet
 from .cross_x import groups_for_z, read_x, x_covariates
-from .design import analysed_samples, check_rank, design_columns, design_matrix
+from .design import analysed_samples, check_rank, design_columns, design_matrix, design_rank
 from .errors import InputError, check_rules
 from .filters import Tally
 from .genetic_map import gaps, make_loci, on_x
@@ -29,7 +30,6 @@ from .inheritance import (
     step_matrices,
 )
 from .missing_values import MissingCode
-from .population import covariate_basis
 from .sample_tables import Names, SampleTable, as_names
 from .tables import Column, PathLike, listed, read_rows
 from .traits import Coding, Covariate, Ordinal, Trait, parse_covariates, parse_trait
@@ -243,12 +243,7 @@ def _with_groups(
     design: dict[str, Array], environments: dict[str, Array], groups: Array
 ) -> tuple[dict[str, Array], list[str]]:
     """Add a mean for each group on X, unless covariates or environments already provide it."""
-
-    def rank(*parts: dict[str, Array]) -> int:
-        return covariate_basis(
-            np.hstack([design_matrix(part, len(groups)) for part in parts])
-        ).shape[1]
-
+    rank = partial(design_rank, len(groups))
     added: dict[str, Array] = {}
     for name, values in x_covariates(groups).items():
         if rank(design, environments, added, {name: values}) > rank(design, environments, added):

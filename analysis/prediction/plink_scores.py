@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from ...data.fileset import placed_id
 from ...data.matching import UNSEEN_ALLELES, Matches
 
 _RENAMING = "--set-all-var-ids '@:#:$1:$2' --new-id-max-allele-len 1000 missing"
@@ -54,13 +55,7 @@ def plink_scores(weights: pl.DataFrame, offered: pl.DataFrame, matches: Matches)
 
 def _placed_ids(variants: pl.DataFrame) -> pl.Series:
     alleles = pl.col("effect_allele", "other_allele").replace("0", ".")
-    parts = (
-        "chromosome",
-        "base_pair_location",
-        pl.min_horizontal(alleles),
-        pl.max_horizontal(alleles),
-    )
-    return variants.select(pl.concat_str(parts, separator=":")).to_series()
+    return variants.with_columns(alleles).select(placed_id()).to_series()
 
 
 def score_text(table: pl.DataFrame) -> str:
